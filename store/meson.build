@@ -1,40 +1,8 @@
-store_sources = files(
-  'base/arena.c', 'base/buf.c', 'base/calendar.c', 'base/day.c', 'base/error.c', 'base/folder.c',
-  'base/json.cpp', 'base/json_text.c', 'base/pipeline.c', 'base/sorter.c', 'base/suggest.c',
-  'base/thread.c', 'base/zone.cpp',
-  'kv/check.c', 'kv/directory.c', 'kv/entry.c', 'kv/env.c', 'kv/names.c', 'kv/part.c', 'kv/turn.c',
-  'kv/txn.c', 'kv/writeback.c',
-  'row/codec.c', 'row/key.c', 'row/list.c', 'row/mask.c', 'row/moment.c', 'row/numeral.c',
-  'row/rows.c', 'row/type_decimal.c', 'row/type_number.c', 'row/type_text.c', 'row/type_time.c',
-  'row/value.c',
-  'catalog/apply.c', 'catalog/catalog.c', 'catalog/definition.c', 'catalog/definition_table.c',
-  'catalog/document.c', 'catalog/forgotten.c', 'catalog/init.c', 'catalog/input.c',
-  'catalog/ledger.c', 'catalog/names.c', 'catalog/preset.c', 'catalog/route.c',
-  'catalog/route_record.c', 'catalog/schema.c', 'catalog/schema_key.c', 'catalog/seen.c',
-  'catalog/slots.c', 'catalog/state.c', 'catalog/store.c',
-  'ingest/batch.c', 'ingest/encode.c', 'ingest/feed.c',
-  'ingest/files.c', 'ingest/ingest.c', 'ingest/live.c',
-  'ingest/place.c', 'ingest/rejects.c', 'ingest/reroute.c', 'ingest/resume.c', 'ingest/retract.c',
-  'ingest/sequence.c', 'ingest/source.c', 'ingest/stamp.c', 'ingest/stored.c', 'ingest/twins.c',
-  'ingest/upstream.c',
-  'ingest/read/canal.c', 'ingest/read/debezium.c', 'ingest/read/debezium_values.c',
-  'ingest/read/dialect.c', 'ingest/read/fields.c', 'ingest/read/folder.c', 'ingest/read/format.c',
-  'ingest/read/guess.c', 'ingest/read/infer.c', 'ingest/read/input.c', 'ingest/read/maxwell.c',
-  'ingest/read/reader.c', 'ingest/read/stream.c', 'ingest/read/survey.c',
-  'load/asked.c', 'load/daily.c', 'load/ends.c', 'load/fold.c', 'load/load.c', 'load/recent.c',
-  'load/replay.c', 'load/restate.c', 'load/rollback.c', 'load/snapshot.c', 'load/step.c',
-  'load/table.c', 'load/zipper.c',
-  'query/answer.c', 'query/batch.c', 'query/get.c', 'query/keys.c', 'query/lookup.c',
-  'query/scan.c', 'query/scan_rows.c', 'query/schedule.c', 'query/status.c', 'query/view.c',
-  'query/output/aligned.c', 'query/output/delimited.c', 'query/output/format.c',
-  'query/output/visible.c', 'query/output/write.c',
-  'query/sql/convert.c', 'query/sql/exact.c', 'query/sql/functions.c', 'query/sql/index.c',
-  'query/sql/plan.c', 'query/sql/query.c', 'query/sql/range.c', 'query/sql/statement.c',
-  'query/sql/table.c', 'query/sql/token.c',
-  'care/copy.c', 'care/export.c', 'care/export_declare.c', 'care/forget.c', 'care/import.c',
-  'care/import_list.c', 'care/import_read.c', 'care/parts.c', 'care/prune.c', 'care/verify.c',
-  'care/verify_deep.c', 'care/verify_events.c', 'care/verify_tables.c',
-)
+store_sources = []
+foreach layer : ['base', 'kv', 'row', 'catalog', 'event', 'read', 'ingest', 'table', 'query',
+                 'load', 'transfer', 'care']
+  subdir(layer)
+endforeach
 store_include = include_directories('.')
 store_deps = [
   dependency('lmdb'), dependency('libcjson'), dependency('nettle'), dependency('zlib'),

@@ -7,9 +7,10 @@
 #include "care/parts.h"
 #include "catalog/forgotten.h"
 #include "catalog/route_record.h"
-#include "ingest/stored.h"
-#include "load/asked.h"
+#include "table/lookup_index.h"
 #include "row/rows.h"
+#include "event/partitions.h"
+#include "event/live_record.h"
 
 struct forget {
     struct txn txn;
@@ -59,7 +60,7 @@ static void unsettle_askers(struct forget *forget, const struct relation *zipper
         struct table table;
         struct key asker = {0};
         table_open(&table, &forget->txn, snapshot);
-        bool asked = asked_next(&table, zipper, key_view(&forget->key), &asker);
+        bool asked = lookup_index_next(&table, zipper, key_view(&forget->key), &asker);
         table_close(&table);
         if (asked)
             store_notice(forget->txn.store,
@@ -69,7 +70,7 @@ static void unsettle_askers(struct forget *forget, const struct relation *zipper
                              ? ", except the ones that were taken on a day that is sealed"
                              : "");
     }
-    asked_make_stale(&forget->txn, zipper, key_view(&forget->key), since);
+    lookup_index_make_stale(&forget->txn, zipper, key_view(&forget->key), since);
 }
 
 static void erase_from_table(struct forget *forget, const struct relation *relation)
@@ -83,7 +84,7 @@ static void erase_from_table(struct forget *forget, const struct relation *relat
     uint64_t rows = BUF_COUNT(&versions, struct version);
     if (relation->kind == KIND_SNAPSHOT) {
         rows = table_current(&table, key, &row);
-        asked_erase(&table, key);
+        lookup_index_erase(&table, key);
     } else if (rows) {
         unsettle_askers(forget, relation, BUF_ITEMS(&versions, struct version)->start);
     }

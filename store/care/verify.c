@@ -10,8 +10,9 @@
 #include <stdlib.h>
 
 #include "base/day.h"
-#include "ingest/stored.h"
+#include "event/record.h"
 #include "row/rows.h"
+#include "event/live_record.h"
 
 enum { FAULTS_MAX = 100, NO_ROW_KEY = KV_KEY_BYTES_MAX };
 
@@ -23,8 +24,8 @@ struct role {
 };
 
 static const struct role roles[] = {
-    {NULL, KIND_SOURCE, STORED_SUFFIX_BYTES, verify_event},
-    {SIDE_MOVED, KIND_SOURCE, STORED_SUFFIX_BYTES, verify_moved},
+    {NULL, KIND_SOURCE, RECORD_SUFFIX_BYTES, verify_event},
+    {SIDE_MOVED, KIND_SOURCE, RECORD_SUFFIX_BYTES, verify_moved},
     {SIDE_MARKS, KIND_SOURCE, NO_ROW_KEY, verify_mark},
     {NULL, KIND_LIVE, 0, verify_live_row},
     {SIDE_GONE, KIND_LIVE, 0, verify_gone},

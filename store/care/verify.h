@@ -4,7 +4,7 @@
 #define CARE_VERIFY_H
 
 #include "care/parts.h"
-#include "load/table.h"
+#include "table/table.h"
 
 struct verify {
     struct txn txn;

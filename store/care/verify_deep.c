@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/day.h"
-#include "load/replay.h"
+#include "table/replay.h"
 
 struct refold {
     struct verify *verify;

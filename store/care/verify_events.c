@@ -2,7 +2,8 @@
 #include "care/verify.h"
 
 #include "base/day.h"
-#include "ingest/stored.h"
+#include "event/record.h"
+#include "event/live_record.h"
 
 static dw_day day_of(const struct verify *verify, dw_instant instant)
 {
@@ -20,7 +21,7 @@ static dw_day moved_day(struct bytes value)
     return (dw_day)take_fixed(&in, DAY_BYTES);
 }
 
-static bool is_counted(struct verify *verify, const struct stored *event, dw_day day)
+static bool is_counted(struct verify *verify, const struct record *event, dw_day day)
 {
     return verify_that(verify, day > verify->state.sealed_through, "an event is on a sealed day") &&
            verify_that(verify, event->arrival <= verify->globals.arrivals,
@@ -29,9 +30,9 @@ static bool is_counted(struct verify *verify, const struct stored *event, dw_day
 
 void verify_event(struct verify *verify, struct bytes key, const struct kv_entry *entry)
 {
-    struct stored event;
+    struct record event;
     struct bytes moved;
-    if (!stored_decode(verify->part, entry, &event) || !is_counted(verify, &event, verify->dt))
+    if (!record_decode(verify->part, entry, &event) || !is_counted(verify, &event, verify->dt))
         return;
     if (event.op != OP_DELETE)
         verify_row(verify, key, event.row);
@@ -64,8 +65,8 @@ void verify_moved(struct verify *verify, struct bytes key, const struct kv_entry
 void verify_mark(struct verify *verify, struct bytes key, const struct kv_entry *entry)
 {
     (void)key;
-    struct stored mark;
-    if (stored_decode(verify->part, entry, &mark) &&
+    struct record mark;
+    if (record_decode(verify->part, entry, &mark) &&
         verify_that(verify, mark.op == OP_TRUNCATE && mark.key.size == DAY_BYTES,
                     "an entry is no mark"))
         is_counted(verify, &mark, (dw_day)get_fixed(mark.key.data, DAY_BYTES));

@@ -2,7 +2,7 @@
 #include "care/verify.h"
 
 #include "base/day.h"
-#include "load/asked.h"
+#include "table/lookup_index.h"
 
 static bool is_loaded(const struct verify *verify, dw_day day)
 {
@@ -123,7 +123,7 @@ void verify_snapshot_row(struct verify *verify, struct bytes key, const struct k
         return; /* the definition may have changed since the row was written */
     verify_that(verify, completion_day(verify->relation, verify->cells) == verify->dt,
                 "a row is in the wrong partition");
-    verify_that(verify, asked_has(&verify->table, key, verify->cells),
+    verify_that(verify, lookup_index_has(&verify->table, key, verify->cells),
                 "a row's lookups are not indexed");
 }
 

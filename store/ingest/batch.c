@@ -23,10 +23,10 @@ static void raise_fate(dw_ingest *self, uint64_t event, enum fate fate)
         self->fates.data[event / 4] ^= (uint8_t)((fate ^ before) << (event % 4 * 2));
 }
 
-HOT_PATH void batch_add(dw_ingest *self, const struct stored *header, dw_day day,
+HOT_PATH void batch_add(dw_ingest *self, const struct record *header, dw_day day,
                         struct bytes changes, enum fate fate)
 {
-    struct stored event = *header;
+    struct record event = *header;
     event.arrival = self->batch_events;
     if (event.arrival % 4 == 0)
         buf_byte(&self->fates, 0);
@@ -43,9 +43,9 @@ HOT_PATH void batch_add(dw_ingest *self, const struct stored *header, dw_day day
         struct bytes row = take_counted(&in);
         put_bytes(key + INDEX_BYTES, row_key);
 
-        uint8_t room[DAY_BYTES + STORED_SUFFIX_BYTES + STORED_HEAD_BYTES_MAX];
-        stored_suffix(&event, put_fixed(room, (uint64_t)day, DAY_BYTES));
-        uint8_t *end = put_stored_head(room + DAY_BYTES + STORED_SUFFIX_BYTES, &event);
+        uint8_t room[DAY_BYTES + RECORD_SUFFIX_BYTES + RECORD_HEAD_BYTES_MAX];
+        record_suffix(&event, put_fixed(room, (uint64_t)day, DAY_BYTES));
+        uint8_t *end = put_record_head(room + DAY_BYTES + RECORD_SUFFIX_BYTES, &event);
         struct bytes head = bytes_of(room, (size_t)(end - room));
         uint8_t *value = sorter_add(self->batch, bytes_of(key, INDEX_BYTES + row_key.size),
                                     head.size + row.size);
@@ -124,7 +124,7 @@ static void sink_close(struct sink *sink)
     sink->relation = NULL;
 }
 
-static enum fate sink_add(dw_ingest *self, struct sink *sink, struct stored *event, dw_day day,
+static enum fate sink_add(dw_ingest *self, struct sink *sink, struct record *event, dw_day day,
                           enum fate so_far)
 {
     if (!sink->relation || forgotten_has(sink->forgotten, event->key))
@@ -152,10 +152,10 @@ static void write_changes(dw_ingest *self, uint64_t arrivals)
             sink_open(self, &sink, index);
         }
         struct unpack in = unpack_of(value);
-        struct stored event;
+        struct record event;
         dw_day day = (dw_day)take_fixed(&in, DAY_BYTES);
-        const uint8_t *suffix = take_bytes(&in, STORED_SUFFIX_BYTES).data;
-        stored_unpack(bytes_of(key.data + INDEX_BYTES, key.size - INDEX_BYTES), suffix,
+        const uint8_t *suffix = take_bytes(&in, RECORD_SUFFIX_BYTES).data;
+        record_unpack(bytes_of(key.data + INDEX_BYTES, key.size - INDEX_BYTES), suffix,
                       take_rest(&in), &event);
         uint64_t number = event.arrival;
         event.arrival += arrivals;
@@ -189,9 +189,9 @@ static void warn_of_databases(dw_ingest *self, const struct relation *source)
                      source->from_table);
 }
 
-static void write_news(dw_ingest *self)
+static void write_drift(dw_ingest *self)
 {
-    for (struct unpack in = unpack_of(buf_view(&self->news)); in.left && !failed(&self->err);) {
+    for (struct unpack in = unpack_of(buf_view(&self->drift)); in.left && !failed(&self->err);) {
         const struct relation *source = relation_now(self, take_varint(&in));
         enum seen_kind kind = (enum seen_kind)take_fixed(&in, 1);
         struct bytes name = take_counted(&in);
@@ -203,7 +203,7 @@ static void write_news(dw_ingest *self)
             store_notice(self->store, "%s has no column \"%.*s\": it is not stored", source->name,
                          BYTES_ARGS(name));
     }
-    self->news.size = 0;
+    self->drift.size = 0;
 }
 
 /* `--replace` before the rows; or with an `arrival`, the mark of `--full` after them. */
@@ -213,7 +213,7 @@ static void write_whole_day(dw_ingest *self, uint64_t arrival)
     if (!source)
         return;
     struct source_writer writer;
-    struct stored mark = {.stated = self->day_end,
+    struct record mark = {.stated = self->day_end,
                           .identity = self->digest,
                           .op = OP_TRUNCATE,
                           .plain = true,
@@ -246,6 +246,6 @@ void batch_write(dw_ingest *self)
     if (self->options.full && self->batch_events)
         write_whole_day(self, globals.arrivals++);
     globals_put(&self->txn, &globals);
-    write_news(self);
+    write_drift(self);
     count_fates(self);
 }

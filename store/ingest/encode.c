@@ -4,19 +4,19 @@
 
 void encodings_init(struct encodings *self, dw_error *err)
 {
-    *self = (struct encodings){.items.err = err, .bytes.err = err, .news.err = err};
+    *self = (struct encodings){.items.err = err, .bytes.err = err, .drift.err = err};
 }
 
 void encodings_clear(struct encodings *self)
 {
-    self->items.size = self->bytes.size = self->news.size = 0;
+    self->items.size = self->bytes.size = self->drift.size = 0;
 }
 
 void encodings_free(struct encodings *self)
 {
     buf_free(&self->items);
     buf_free(&self->bytes);
-    buf_free(&self->news);
+    buf_free(&self->drift);
 }
 
 struct encoder *encoder_new(const struct encoder_setup *setup, dw_error *err)
@@ -30,8 +30,8 @@ struct encoder *encoder_new(const struct encoder_setup *setup, dw_error *err)
                                        .date_order = setup->reading.date_order,
                                        .decimal_comma = setup->reading.decimal_comma,
                                        .arena = &self->arena};
-    self->upstreams.seed = setup->seed;
-    self->upstreams.arena.err = self->upstreams.known.err = self->arena.err = &self->err;
+    self->mappings.seed = setup->seed;
+    self->mappings.arena.err = self->mappings.known.err = self->arena.err = &self->err;
     self->cells.err = self->rooms.err = self->row.err = &self->err;
     self->reader = reader_new(&self->err);
     if (err_copy(err, &self->err))
@@ -44,8 +44,8 @@ void encoder_free(struct encoder *self)
 {
     if (!self)
         return;
-    upstreams_clear(&self->upstreams);
-    schema_release(self->upstreams.schema);
+    mappings_clear(&self->mappings);
+    schema_release(self->mappings.schema);
     reader_free(self->reader);
     arena_free(&self->arena);
     buf_free(&self->cells);
@@ -56,13 +56,13 @@ void encoder_free(struct encoder *self)
 
 void encoder_use(struct encoder *self, const struct schema *schema)
 {
-    if (self->upstreams.schema == schema)
+    if (self->mappings.schema == schema)
         return;
-    upstreams_clear(&self->upstreams);
-    schema_release(self->upstreams.schema);
-    self->upstreams.schema = schema_retain(schema);
-    self->upstreams.only = self->setup->only ? schema_find(schema, self->setup->only) : NULL;
-    if (self->setup->only && !self->upstreams.only)
+    mappings_clear(&self->mappings);
+    schema_release(self->mappings.schema);
+    self->mappings.schema = schema_retain(schema);
+    self->mappings.only = self->setup->only ? schema_find(schema, self->setup->only) : NULL;
+    if (self->setup->only && !self->mappings.only)
         err_set(&self->err, DW_USAGE, "the source '%s' was dropped meanwhile", self->setup->only);
     self->rules.zone = schema->zone;
 }
@@ -71,7 +71,7 @@ void encoder_use(struct encoder *self, const struct schema *schema)
 struct work {
     struct encoder *encoder;
     const struct event *event;
-    const struct upstream *upstream;
+    const struct mapping *mapping;
     const struct target *target;
     struct cell *cells;
     struct room *rooms;
@@ -104,14 +104,14 @@ static bool parse_row(const struct work *work)
     memset(work->cells, 0, relation->layout.slots * sizeof *work->cells);
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct target_column *column = &work->target->columns[i];
-        const struct json *member = member_of(work->upstream->data, column);
+        const struct json *member = member_of(work->mapping->data, column);
         struct cell *cell = &work->cells[relation->columns[i].slot];
         if (key_only && !relation->columns[i].in_key)
             continue;
         if (member && !parse_member(work, i, member, cell, &work->rooms[i]))
             return false;
         if (!member && (relation->absent_is_null ||
-                        (work->event->old_implies_null && member_of(work->upstream->old, column))))
+                        (work->event->old_implies_null && member_of(work->mapping->old, column))))
             cell->state = CELL_NULL;
     }
     return true;
@@ -126,7 +126,7 @@ static bool make_key(const struct work *work, bool before, struct key *key)
         const struct column *column = relation->key[k];
         size_t index = (size_t)(column - relation->columns);
         const struct target_column *target = &work->target->columns[index];
-        const struct json *old = before ? member_of(work->upstream->old, target) : NULL;
+        const struct json *old = before ? member_of(work->mapping->old, target) : NULL;
         struct cell cell = {0};
         struct room room;
         if (old && !parse_member(work, index, old, &cell, &room))
@@ -146,7 +146,7 @@ static bool make_key(const struct work *work, bool before, struct key *key)
 static void add_change(const struct work *work, enum op op, struct bytes key, struct bytes row,
                        struct buf *out)
 {
-    const struct schema *schema = work->encoder->upstreams.schema;
+    const struct schema *schema = work->encoder->mappings.schema;
     buf_varint(out, (uint64_t)(work->target->relation - schema->relations));
     buf_byte(out, (uint8_t)op);
     buf_counted(out, key);
@@ -188,27 +188,27 @@ static void encode_for_target(struct work *work, struct buf *out)
 static enum verdict encode_event(struct encoder *self, const struct event *event,
                                  struct encoded *encoded, struct buf *out, dw_error *why)
 {
-    struct upstream *upstream =
-        event->op == OP_IGNORED ? NULL : upstreams_find(&self->upstreams, event);
-    if (!upstream)
+    struct mapping *mapping =
+        event->op == OP_IGNORED ? NULL : mappings_find(&self->mappings, event);
+    if (!mapping)
         return VERDICT_IGNORED;
-    encoded->upstream = upstream->hash;
+    encoded->upstream = mapping->hash;
     if (event->op == OP_BOOTSTRAP_START || event->op == OP_BOOTSTRAP_COMPLETE)
         return VERDICT_IGNORED;
-    if (!upstream->target_count && !upstream->has_routes)
+    if (!mapping->target_count && !mapping->has_routes)
         return VERDICT_UNROUTED;
 
-    uint64_t identity = upstream_match(&self->upstreams, upstream, event, why);
-    struct work work = {.encoder = self, .event = event, .upstream = upstream, .why = why};
-    for (size_t t = 0; t < upstream->target_count && !failed(why); t++) {
-        work.target = &upstream->targets[t];
+    uint64_t identity = mapping_match(&self->mappings, mapping, event, why);
+    struct work work = {.encoder = self, .event = event, .mapping = mapping, .why = why};
+    for (size_t t = 0; t < mapping->target_count && !failed(why); t++) {
+        work.target = &mapping->targets[t];
         encode_for_target(&work, out);
     }
     if (self->arena.blocks)
         arena_free(&self->arena);
     if (failed(why))
         return VERDICT_REJECTED;
-    encoded->is_route = upstream->has_routes && event->op != OP_TRUNCATE;
+    encoded->is_route = mapping->has_routes && event->op != OP_TRUNCATE;
     if (out->size == encoded->offset && !encoded->is_route)
         return VERDICT_IGNORED;
     encoded->identity = identity;
@@ -227,7 +227,7 @@ HOT_PATH struct encoded *encode_item(struct encoder *self, const struct item *it
                                     .text = item->text,
                                     .line = item->line,
                                     .offset = out->bytes.size};
-        self->upstreams.news = &out->news;
+        self->mappings.drift = &out->drift;
         if (!item->problem) {
             encoded->event = item->event;
             encoded->verdict = encode_event(self, &item->event, encoded, &out->bytes, &why);

@@ -3,8 +3,8 @@
 #ifndef INGEST_ENCODE_H
 #define INGEST_ENCODE_H
 
-#include "ingest/read/reader.h"
-#include "ingest/upstream.h"
+#include "read/reader.h"
+#include "ingest/mapping.h"
 
 enum verdict { VERDICT_TAKEN, VERDICT_IGNORED, VERDICT_UNROUTED, VERDICT_REJECTED };
 
@@ -24,7 +24,7 @@ struct encoded {
 struct encodings {
     struct buf items; /* of struct encoded */
     struct buf bytes;
-    struct buf news; /* see struct upstreams */
+    struct buf drift; /* see struct mappings */
 };
 
 void encodings_init(struct encodings *encodings, dw_error *err);
@@ -42,7 +42,7 @@ struct encoder_setup {
 struct encoder {
     const struct encoder_setup *setup;
     struct reader *reader;
-    struct upstreams upstreams;
+    struct mappings mappings;
     struct masker masker;
     struct value_rules rules;
     struct arena arena;

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/thread.h"
 #include "ingest/ingest.h"
-#include "ingest/read/fields.h"
+#include "read/fields.h"
 
 enum { SHARED_FROM_BYTES = 128 << 10 };
 

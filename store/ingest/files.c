@@ -190,7 +190,7 @@ static void read_file(struct files *self, const char *path)
         share_schema(self, NULL);
         input_cancel(self->input);
         pipeline_stop(pipeline);
-        twins_end(&origin.stream->twins);
+        repeats_end(&origin.stream->repeats);
         self->done_bytes += input_size(self->input);
     }
     ingest->rejects.header.size = 0;

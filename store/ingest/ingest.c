@@ -31,7 +31,7 @@ void ingest_refresh(dw_ingest *self)
         !txn_read(&txn, self->store, NULL, NULL, &self->err))
         return;
     bool changed = txn.schema->generation != self->schema->generation;
-    bool must_write = changed && (self->batch_events || self->news.size);
+    bool must_write = changed && (self->batch_events || self->drift.size);
     if (changed && !must_write)
         ingest_adopt(self, &txn);
     txn_abort(&txn);
@@ -127,7 +127,7 @@ dw_status dw_ingest_open(dw_store *store, const dw_ingest_options *options, dw_i
     self->run = self->committed = run_start(store, "ingest", self->options.day);
     self->rejects.file = -1;
     self->sealed.err = self->chunk.text.err = self->bootstraps.err = &self->err;
-    self->fates.err = self->news.err = self->scratch.err = &self->err;
+    self->fates.err = self->drift.err = self->scratch.err = &self->err;
     encodings_init(&self->encodings, &self->err);
     set_up(self);
     if (!err_copy(err, &self->err)) {
@@ -153,7 +153,7 @@ void dw_ingest_close(dw_ingest *self)
     buf_free(&self->sealed);
     buf_free(&self->chunk.text);
     buf_free(&self->fates);
-    buf_free(&self->news);
+    buf_free(&self->drift);
     buf_free(&self->scratch);
     free(self);
 }

@@ -2,7 +2,7 @@
  *
  *   read/      text to items           on every core
  *   encode.c   items to changes        on every core
- *   sequence.c changes into the batch  in arrival order: twins, bootstraps, days, rejects
+ *   sequence.c changes into the batch  in arrival order: repeats, bootstraps, days, rejects
  *   batch.c    the batch to the store  in key order: replays, followers, live rows
  *
  * 1. Every change in the batch was encoded for `schema`; the batch is written before that changes.
@@ -17,14 +17,14 @@
 #include "catalog/ledger.h"
 #include "ingest/encode.h"
 #include "ingest/rejects.h"
-#include "ingest/stored.h"
-#include "ingest/twins.h"
+#include "event/record.h"
+#include "event/repeats.h"
 
 /* An input, as far as its order matters. */
 struct stream {
     struct stream *next;
     char *name; /* NULL for one that is not resumed */
-    struct twins twins;
+    struct repeats repeats;
     bool fed; /* since the last commit */
     bool has_position;
     struct buf position; /* to be stored, if `has_position` */
@@ -74,7 +74,7 @@ struct dw_ingest {
     struct sorter *batch;
     uint64_t batch_events;
     struct buf fates; /* two bits for each of them */
-    struct buf news;
+    struct buf drift;
     struct buf scratch;
     uint64_t digest; /* of all rows, for `--full` */
     bool replaced;   /* `--replace` has removed the old rows */
@@ -105,7 +105,7 @@ void sequence_encodings(dw_ingest *ingest, const struct encodings *encodings,
 void sequence_chunk(dw_ingest *ingest, const struct chunk *chunk, const struct origin *origin);
 
 /* batch.c: adds an event, whose times and identity are in `header`, with its changes. */
-void batch_add(dw_ingest *ingest, const struct stored *header, dw_day day, struct bytes changes,
+void batch_add(dw_ingest *ingest, const struct record *header, dw_day day, struct bytes changes,
                enum fate fate);
 
 /* Begins the write transaction if need be, and empties the batch into it. */

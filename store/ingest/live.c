@@ -2,12 +2,14 @@
 
 #include <stdlib.h>
 
+#include "event/live_record.h"
+
 static const struct bytes TRUNCATED_KEY = {(const uint8_t *)"t", 1};
 
-static void read_stamp(struct stamp *stamp, struct kv_part *part, struct bytes bytes)
+static void read_watermark(struct watermark *watermark, struct kv_part *part, struct bytes bytes)
 {
-    if (!stamp_decode(stamp, bytes))
-        kv_damaged(part, "an entry has no stamp");
+    if (!watermark_decode(watermark, bytes))
+        kv_damaged(part, "an entry has no watermark");
 }
 
 void live_writer_open(struct live_writer *self, const struct txn *txn, const struct relation *table)
@@ -21,12 +23,12 @@ void live_writer_open(struct live_writer *self, const struct txn *txn, const str
         .calendar.zone = txn->schema->zone,
         .cells = alloc(txn->err, 2 * table->layout.slots, sizeof(struct cell)),
     };
-    self->truncated.recent.err = self->stamp.recent.err = txn->err;
+    self->truncated.recent.err = self->watermark.recent.err = txn->err;
     self->row.err = self->scratch.err = txn->err;
     struct kv_part *truncated = kv_side(txn->kv, SIDE_TRUNCATED, table->name);
     struct bytes value;
     if (kv_get(truncated, TRUNCATED_KEY, &value))
-        read_stamp(&self->truncated, truncated, value);
+        read_watermark(&self->truncated, truncated, value);
 }
 
 static void store_held(struct live_writer *self)
@@ -37,16 +39,16 @@ static void store_held(struct live_writer *self)
     struct bytes key = key_view(&self->key);
     struct buf *value = &self->scratch;
     value->size = 0;
-    stamp_encode(&self->stamp, value);
-    size_t stamp_size = value->size;
+    watermark_encode(&self->watermark, value);
+    size_t watermark_size = value->size;
     if (self->row.size == 0) {
         kv_delete(self->rows, key);
         kv_put(self->gone, key, buf_view(value));
-    } else if (buf_room(value, VARINT_BYTES_MAX + stamp_size + self->row.size)) {
-        buf_counted(value, bytes_of(value->data, stamp_size));
+    } else if (buf_room(value, VARINT_BYTES_MAX + watermark_size + self->row.size)) {
+        buf_counted(value, bytes_of(value->data, watermark_size));
         buf_bytes(value, buf_view(&self->row));
         kv_delete(self->gone, key);
-        kv_put(self->rows, key, bytes_of(value->data + stamp_size, value->size - stamp_size));
+        kv_put(self->rows, key, bytes_of(value->data + watermark_size, value->size - watermark_size));
     }
 }
 
@@ -60,11 +62,11 @@ static void hold(struct live_writer *self, struct bytes key)
     struct bytes value = {0};
     if (kv_get(self->rows, key, &value)) {
         struct unpack in = unpack_of(value);
-        read_stamp(&self->stamp, self->rows, take_counted(&in));
+        read_watermark(&self->watermark, self->rows, take_counted(&in));
         buf_bytes(&self->row, take_rest(&in));
     } else {
         kv_get(self->gone, key, &value);
-        read_stamp(&self->stamp, self->gone, value);
+        read_watermark(&self->watermark, self->gone, value);
     }
 }
 
@@ -74,7 +76,7 @@ void live_writer_close(struct live_writer *self)
     state_put(self->txn, self->table, &self->state);
     free(self->cells);
     buf_free(&self->truncated.recent);
-    buf_free(&self->stamp.recent);
+    buf_free(&self->watermark.recent);
     buf_free(&self->row);
     buf_free(&self->scratch);
 }
@@ -100,10 +102,10 @@ static void merge_row(struct live_writer *self, struct bytes row)
     self->row = merged;
 }
 
-static bool apply(struct live_writer *self, struct bytes key, const struct stored *event)
+static bool apply(struct live_writer *self, struct bytes key, const struct record *event)
 {
     hold(self, key);
-    if (failed(self->txn->err) || !stamp_admit(&self->stamp, event, &self->calendar))
+    if (failed(self->txn->err) || !watermark_admit(&self->watermark, event, &self->calendar))
         return false;
     self->changed = true;
     if (event->op == OP_INSERT || event->op == OP_UPDATE)
@@ -113,9 +115,9 @@ static bool apply(struct live_writer *self, struct bytes key, const struct store
     return true;
 }
 
-static bool truncate_table(struct live_writer *self, const struct stored *event)
+static bool truncate_table(struct live_writer *self, const struct record *event)
 {
-    if (!stamp_admit(&self->truncated, event, &self->calendar))
+    if (!watermark_admit(&self->truncated, event, &self->calendar))
         return false;
     store_held(self);
     struct key key;
@@ -124,20 +126,20 @@ static bool truncate_table(struct live_writer *self, const struct stored *event)
         key_set(&key, entry.key);
         apply(self, key_view(&key), event);
         store_held(self);
-        from = stored_after(key_view(&key), &key);
+        from = key_after(key_view(&key), &key);
     }
     self->scratch.size = 0;
-    stamp_encode(&self->truncated, &self->scratch);
+    watermark_encode(&self->truncated, &self->scratch);
     kv_put(kv_side(self->txn->kv, SIDE_TRUNCATED, self->table->name), TRUNCATED_KEY,
            buf_view(&self->scratch));
     return true;
 }
 
-bool live_add(struct live_writer *self, const struct stored *event)
+bool live_add(struct live_writer *self, const struct record *event)
 {
     bool taken = event->op == OP_TRUNCATE
                      ? truncate_table(self, event)
-                     : stamp_is_before(&self->truncated, &event->place, &self->calendar) &&
+                     : watermark_is_before(&self->truncated, &event->place, &self->calendar) &&
                            apply(self, event->key, event);
     if (taken && event->place.time > self->state.last_event)
         self->state.last_event = event->place.time;

@@ -4,9 +4,9 @@
 
 #include "base/calendar.h"
 #include "catalog/state.h"
-#include "ingest/stamp.h"
+#include "event/watermark.h"
 
-/* `#truncated/<live table>` has one entry: the stamp of its truncates. */
+/* `#truncated/<live table>` has one entry: the watermark of its truncates. */
 #define SIDE_TRUNCATED "truncated"
 
 struct live_writer {
@@ -15,11 +15,11 @@ struct live_writer {
     struct state state;
     struct kv_part *rows, *gone;
     struct calendar calendar;
-    struct stamp truncated;
+    struct watermark truncated;
     struct cell *cells; /* two rows' worth */
 
     struct key key; /* empty if none is held */
-    struct stamp stamp;
+    struct watermark watermark;
     struct buf row; /* empty if the key is deleted */
     bool changed;
     struct buf scratch;
@@ -30,6 +30,6 @@ void live_writer_open(struct live_writer *writer, const struct txn *txn,
 void live_writer_close(struct live_writer *writer);
 
 /* Takes an insert, an update, a delete or a truncate. False for a replay or an older event. */
-bool live_add(struct live_writer *writer, const struct stored *event);
+bool live_add(struct live_writer *writer, const struct record *event);
 
 #endif

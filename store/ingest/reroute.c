@@ -1,7 +1,7 @@
 #include "ingest/reroute.h"
 
 #include "catalog/route.h"
-#include "ingest/stamp.h"
+#include "event/watermark.h"
 
 /* Empty if the row names none. */
 static struct bytes sink_of(const struct json *row)
@@ -12,32 +12,32 @@ static struct bytes sink_of(const struct json *row)
 
 /* Removes the route if `row` is NULL. */
 static bool change(struct txn *txn, struct bytes sink, const struct json *row,
-                   const struct stored *header, dw_error *why)
+                   const struct record *header, dw_error *why)
 {
-    struct kv_part *stamps = kv_side(txn->kv, SIDE_ROUTE_STAMPS, NULL);
+    struct kv_part *watermarks = kv_side(txn->kv, SIDE_ROUTE_STAMPS, NULL);
     struct calendar calendar = {.zone = txn->schema->zone};
-    struct stamp stamp = {.recent.err = txn->err};
+    struct watermark watermark = {.recent.err = txn->err};
     struct buf encoded = {.err = txn->err};
     struct bytes value = {0};
     bool storable = sink.size <= DW_NAME_BYTES_MAX;
-    if (storable && kv_get(stamps, sink, &value) && !stamp_decode(&stamp, value))
-        kv_damaged(stamps, "an entry is no stamp");
+    if (storable && kv_get(watermarks, sink, &value) && !watermark_decode(&watermark, value))
+        kv_damaged(watermarks, "an entry is no watermark");
 
-    bool taken = stamp_admit(&stamp, header, &calendar);
+    bool taken = watermark_admit(&watermark, header, &calendar);
     if (taken && row)
         taken = route_put(txn, sink, row, why);
     else if (taken && storable)
         route_remove(txn, sink);
     if (taken && storable) {
-        stamp_encode(&stamp, &encoded);
-        kv_put(stamps, sink, buf_view(&encoded));
+        watermark_encode(&watermark, &encoded);
+        kv_put(watermarks, sink, buf_view(&encoded));
     }
-    buf_free(&stamp.recent);
+    buf_free(&watermark.recent);
     buf_free(&encoded);
     return taken;
 }
 
-bool reroute(struct txn *txn, const struct event *event, const struct stored *header, dw_error *why)
+bool reroute(struct txn *txn, const struct event *event, const struct record *header, dw_error *why)
 {
     struct bytes sink = sink_of(event->data);
     if (sink.size == 0)

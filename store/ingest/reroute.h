@@ -2,11 +2,11 @@
 #ifndef INGEST_REROUTE_H
 #define INGEST_REROUTE_H
 
-#include "ingest/stored.h"
+#include "event/record.h"
 
 /* Applies the event, whose times and identity are in `header`. False for a replay or an older
  * event, and for a bad route, which fails `why`. */
-bool reroute(struct txn *txn, const struct event *event, const struct stored *header,
+bool reroute(struct txn *txn, const struct event *event, const struct record *header,
              dw_error *why);
 
 #endif

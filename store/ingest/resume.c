@@ -8,7 +8,7 @@
 
 static void stream_free(struct stream *stream)
 {
-    buf_free(&stream->twins.counts);
+    buf_free(&stream->repeats.counts);
     buf_free(&stream->position);
     free(stream->name);
     free(stream);
@@ -20,7 +20,7 @@ static void read_transaction(dw_ingest *self, struct stream *stream)
     if (!self->txn.kv && !txn_read(&reading, self->store, NULL, NULL, &self->err))
         return;
     const struct txn *txn = reading.kv ? &reading : &self->txn;
-    twins_decode(&stream->twins, input_fact_get(txn, stream->name, INPUT_TRANSACTION));
+    repeats_decode(&stream->repeats, input_fact_get(txn, stream->name, INPUT_TRANSACTION));
     txn_abort(&reading);
 }
 
@@ -36,7 +36,7 @@ struct stream *stream_find(dw_ingest *self, const char *name)
     if (!stream)
         return NULL;
     *link = stream;
-    stream->twins.counts.err = stream->position.err = &self->err;
+    stream->repeats.counts.err = stream->position.err = &self->err;
     if (name && !(stream->name = strdup(name)))
         err_memory(&self->err);
     else if (name)
@@ -54,7 +54,7 @@ dw_status dw_ingest_position(dw_ingest *self, const char *input, const char *pos
         if (position)
             buf_bytes(&stream->position, bytes_text(position));
         else
-            twins_end(&stream->twins);
+            repeats_end(&stream->repeats);
     }
     return ingest_result(self, err);
 }
@@ -67,11 +67,11 @@ static void streams_write(dw_ingest *self)
             input_fact_put(&self->txn, stream->name, INPUT_POSITION, buf_view(&stream->position));
         if (stream->name && stream->fed) {
             self->scratch.size = 0;
-            twins_encode(&stream->twins, &self->scratch);
+            repeats_encode(&stream->repeats, &self->scratch);
             input_fact_put(&self->txn, stream->name, INPUT_TRANSACTION, buf_view(&self->scratch));
         }
         stream->has_position = stream->fed = false;
-        if (stream->name && !stream->twins.open) {
+        if (stream->name && !stream->repeats.open) {
             *link = stream->next;
             stream_free(stream);
         } else {

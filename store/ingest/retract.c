@@ -17,9 +17,9 @@ static dw_instant newest_time(const struct txn *txn, const struct relation *sour
         return 0;
     struct kv_part *part = kv_partition(txn->kv, source->name, last);
     struct kv_cursor *cursor = kv_cursor(part);
-    struct stored event;
+    struct record event;
     dw_instant newest = 0;
-    for (struct kv_entry entry; kv_next(cursor, &entry) && stored_decode(part, &entry, &event);)
+    for (struct kv_entry entry; kv_next(cursor, &entry) && record_decode(part, &entry, &event);)
         newest = event.place.time > newest ? event.place.time : newest;
     kv_cursor_close(cursor);
     return newest;

@@ -46,7 +46,7 @@ static void note_bootstrap(dw_ingest *self, const struct encoded *item)
 }
 
 /* Gives a taken event its times, and returns its day; DW_DAY_NONE if `why` fails. */
-static dw_day date_event(dw_ingest *self, const struct encoded *item, struct stored *header,
+static dw_day date_event(dw_ingest *self, const struct encoded *item, struct record *header,
                          dw_error *why)
 {
     const struct event *event = &item->event;
@@ -66,7 +66,7 @@ static void take(dw_ingest *self, const struct encoded *item, struct bytes bytes
                  const struct event *route, const struct origin *origin)
 {
     const struct event *event = &item->event;
-    struct stored header = {
+    struct record header = {
         .plain = event->plain,
         .dated = self->options.day != DW_DAY_NONE,
         .place = {.position = event->position,
@@ -74,7 +74,7 @@ static void take(dw_ingest *self, const struct encoded *item, struct bytes bytes
                   .offset = origin->offset},
     };
     if (event->op != OP_IGNORED)
-        header.identity = twins_number(&origin->stream->twins, event, item->identity);
+        header.identity = repeats_number(&origin->stream->repeats, event, item->identity);
     if (event->op == OP_BOOTSTRAP_START || event->op == OP_BOOTSTRAP_COMPLETE)
         note_bootstrap(self, item);
     if (item->verdict == VERDICT_REJECTED)
@@ -114,7 +114,7 @@ void sequence_encodings(dw_ingest *self, const struct encodings *encodings,
                         const struct origin *origin)
 {
     start_chunk(self, origin);
-    buf_bytes(&self->news, buf_view(&encodings->news));
+    buf_bytes(&self->drift, buf_view(&encodings->drift));
     const struct encoded *items = BUF_ITEMS(&encodings->items, struct encoded);
     for (size_t i = 0; i < BUF_COUNT(&encodings->items, struct encoded) && !failed(&self->err); i++)
         take(self, &items[i], bytes_of_item(encodings, &items[i]), NULL, origin);
@@ -127,7 +127,7 @@ static void take_item(dw_ingest *self, const struct item *item, const struct ori
     const struct encoded *encoded = encode_item(self->encoder, item, &self->encodings);
     if (!encoded)
         return;
-    buf_bytes(&self->news, buf_view(&self->encodings.news));
+    buf_bytes(&self->drift, buf_view(&self->encodings.drift));
     bool barrier = encoded_is_barrier(encoded);
     if (barrier)
         batch_write(self);

@@ -54,7 +54,7 @@ static struct source_day *day_at(struct source_writer *self, dw_day day)
     return cached;
 }
 
-static void make_stale(struct source_writer *self, const struct stored *event, dw_day day)
+static void make_stale(struct source_writer *self, const struct record *event, dw_day day)
 {
     struct fed_table *fed = BUF_ITEMS(&self->tables, struct fed_table);
     for (size_t i = 0; i < BUF_COUNT(&self->tables, struct fed_table); i++) {
@@ -79,10 +79,10 @@ static void note_touched(struct source_writer *self, uint64_t run, dw_day day)
 }
 
 static void put_entry(struct source_writer *self, struct kv_part *part, struct bytes key,
-                      const struct stored *event, dw_day day)
+                      const struct record *event, dw_day day)
 {
-    uint8_t head[STORED_HEAD_BYTES_MAX];
-    kv_put_pair(part, key, bytes_of(head, (size_t)(put_stored_head(head, event) - head)),
+    uint8_t head[RECORD_HEAD_BYTES_MAX];
+    kv_put_pair(part, key, bytes_of(head, (size_t)(put_record_head(head, event) - head)),
                 event->row);
     note_touched(self, event->run, day);
     make_stale(self, event, day);
@@ -95,7 +95,7 @@ static void put_entry(struct source_writer *self, struct kv_part *part, struct b
 /* Whether events that are stated after `other` are hardly ones for `event` to follow. Only a
  * bootstrap row can take a time long before its stated one; and one that is later in the log than
  * `event` would have followed them too, and not have its own time. */
-static bool is_too_late(const struct stored *event, const struct stored *other, dw_instant horizon)
+static bool is_too_late(const struct record *event, const struct record *other, dw_instant horizon)
 {
     int order = 0;
     return other->stated > horizon || (place_log_order(&event->place, &other->place, &order) &&
@@ -103,7 +103,7 @@ static bool is_too_late(const struct stored *event, const struct stored *other, 
 }
 
 /* The latest time, if after `latest`, among the partition's events that `event` follows. */
-static dw_instant followed_in(struct kv_part *part, const struct stored *event, struct bytes from,
+static dw_instant followed_in(struct kv_part *part, const struct record *event, struct bytes from,
                               dw_instant latest)
 {
     struct kv_entry entry;
@@ -112,11 +112,11 @@ static dw_instant followed_in(struct kv_part *part, const struct stored *event, 
     bool logged = event->place.position.known || event->place.stream;
     dw_instant horizon = event->place.time + (logged ? FOLLOW_LOGGED : FOLLOW_ARRIVED);
     struct kv_cursor *cursor = kv_cursor(part);
-    struct stored other;
+    struct record other;
     size_t too_late = 0;
     for (bool found = kv_seek(cursor, from, &entry);
          found && bytes_start(entry.key, event->key) && too_late < TOO_LATE_MAX &&
-         stored_decode(part, &entry, &other);
+         record_decode(part, &entry, &other);
          found = kv_next(cursor, &entry)) {
         too_late += is_too_late(event, &other, horizon);
         if (other.place.time > latest && other.arrival < event->arrival && !other.plain &&
@@ -130,11 +130,11 @@ static dw_instant followed_in(struct kv_part *part, const struct stored *event, 
 /* Gives the event the time of the latest one that it follows, and returns that one's day. What
  * took a later time than it states took it from one that states it, so stated times suffice. Plain
  * rows are not in the log, and nothing follows them. */
-static dw_day follow(struct source_writer *self, struct stored *event, dw_day day)
+static dw_day follow(struct source_writer *self, struct record *event, dw_day day)
 {
     struct key room;
-    struct stored later = {.key = event->key, .stated = event->place.time + 1};
-    struct bytes from = stored_key(&later, &room);
+    struct record later = {.key = event->key, .stated = event->place.time + 1};
+    struct bytes from = record_key(&later, &room);
     bool logged = event->place.position.known || event->place.stream;
     dw_day last = day + (event->dated ? 0 : logged ? FOLLOW_DAYS : 1);
     dw_instant latest = event->place.time;
@@ -148,7 +148,7 @@ static dw_day follow(struct source_writer *self, struct stored *event, dw_day da
     return day;
 }
 
-static void place_event(struct source_writer *self, struct stored *event, struct bytes key,
+static void place_event(struct source_writer *self, struct record *event, struct bytes key,
                         dw_day day)
 {
     day = follow(self, event, day);
@@ -160,14 +160,14 @@ static void place_event(struct source_writer *self, struct stored *event, struct
     }
 }
 
-static bool add_mark(struct source_writer *self, const struct stored *event, dw_day day)
+static bool add_mark(struct source_writer *self, const struct record *event, dw_day day)
 {
     struct kv_part *marks = kv_side(self->txn->kv, SIDE_MARKS, self->source->name);
     struct kv_cursor *cursor = kv_cursor(marks);
-    struct stored mark;
+    struct record mark;
     bool known = false;
     for (struct kv_entry entry;
-         !known && kv_next(cursor, &entry) && stored_decode(marks, &entry, &mark);)
+         !known && kv_next(cursor, &entry) && record_decode(marks, &entry, &mark);)
         known = mark.stated == event->stated && mark.identity == event->identity;
     kv_cursor_close(cursor);
     if (known)
@@ -177,16 +177,16 @@ static bool add_mark(struct source_writer *self, const struct stored *event, dw_
     put_fixed(day_key, (uint64_t)day, DAY_BYTES);
     mark = *event;
     mark.key = bytes_of(day_key, DAY_BYTES);
-    put_entry(self, marks, stored_key(&mark, &room), &mark, day);
+    put_entry(self, marks, record_key(&mark, &room), &mark, day);
     return true;
 }
 
-bool source_add(struct source_writer *self, struct stored *event, dw_day day)
+bool source_add(struct source_writer *self, struct record *event, dw_day day)
 {
     if (event->op == OP_TRUNCATE)
         return add_mark(self, event, day);
     struct key room;
-    struct bytes key = stored_key(event, &room);
+    struct bytes key = record_key(event, &room);
     struct bytes value;
     struct kv_part *stated = day_at(self, calendar_day(&self->calendar, event->stated))->part;
     if (kv_get(stated, key, &value) || kv_get(self->moved, key, &value))
@@ -197,12 +197,12 @@ bool source_add(struct source_writer *self, struct stored *event, dw_day day)
 
 /* ---- Removing ---- */
 
-static bool is_removed(const struct stored *event, uint64_t run)
+static bool is_removed(const struct record *event, uint64_t run)
 {
     return run ? event->run == run : event->plain;
 }
 
-static dw_instant own_time(const struct stored *event)
+static dw_instant own_time(const struct record *event)
 {
     return event->stated - event->backdated;
 }
@@ -220,10 +220,10 @@ struct lifted_event {
 };
 
 static void delete_event(struct source_writer *self, struct kv_cursor *cursor,
-                         const struct stored *event)
+                         const struct record *event)
 {
     struct key room;
-    struct bytes key = stored_key(event, &room);
+    struct bytes key = record_key(event, &room);
     kv_cursor_delete(cursor);
     kv_delete(self->moved, key);
 }
@@ -234,15 +234,15 @@ static void lift_events(struct source_writer *self, struct bytes key, dw_day day
     struct kv_part *part = day_at(self, day)->part;
     struct kv_cursor *cursor = kv_cursor(part);
     struct kv_entry entry;
-    struct stored event;
+    struct record event;
     for (bool found = kv_seek(cursor, key, &entry);
-         found && bytes_start(entry.key, key) && stored_decode(part, &entry, &event);
+         found && bytes_start(entry.key, key) && record_decode(part, &entry, &event);
          found = kv_next(cursor, &entry)) {
         if (event.arrival < after)
             continue;
         struct lifted_event copy = {event.arrival, day, lifted->copies.size, entry.value.size};
         buf_add(&lifted->events, &copy, sizeof copy);
-        buf_add(&lifted->copies, entry.key.data + key.size, STORED_SUFFIX_BYTES);
+        buf_add(&lifted->copies, entry.key.data + key.size, RECORD_SUFFIX_BYTES);
         buf_bytes(&lifted->copies, entry.value);
         make_stale(self, &event, day);
         delete_event(self, cursor, &event);
@@ -272,12 +272,12 @@ static void place_again(struct source_writer *self, struct bytes key, dw_day day
         qsort(copies, count, sizeof *copies, compare_lifted);
     for (size_t i = 0; i < count; i++) {
         const uint8_t *copy = lifted.copies.data + copies[i].offset;
-        struct stored event;
+        struct record event;
         struct key room;
-        stored_unpack(key, copy, bytes_of(copy + STORED_SUFFIX_BYTES, copies[i].size), &event);
+        record_unpack(key, copy, bytes_of(copy + RECORD_SUFFIX_BYTES, copies[i].size), &event);
         event.place.time = own_time(&event);
         dw_day own = calendar_day(&self->calendar, event.place.time);
-        place_event(self, &event, stored_key(&event, &room),
+        place_event(self, &event, record_key(&event, &room),
                     event.dated || own <= self->state.sealed_through ? copies[i].day : own);
     }
     buf_free(&lifted.events);
@@ -289,12 +289,12 @@ static uint64_t remove_of_key(struct source_writer *self, struct kv_cursor *curs
 {
     struct kv_part *part = day_at(self, day)->part;
     struct kv_entry entry;
-    struct stored event;
+    struct record event;
     uint64_t count = 0;
     uint64_t first_removed = UINT64_MAX;
     uint64_t last_follower = 0;
     for (bool found = kv_seek(cursor, key, &entry);
-         found && bytes_start(entry.key, key) && stored_decode(part, &entry, &event);
+         found && bytes_start(entry.key, key) && record_decode(part, &entry, &event);
          found = kv_next(cursor, &entry)) {
         if (is_removed(&event, run)) {
             count++;
@@ -304,7 +304,7 @@ static uint64_t remove_of_key(struct source_writer *self, struct kv_cursor *curs
             last_follower = event.arrival;
         }
     }
-    make_stale(self, &(struct stored){.key = key}, day);
+    make_stale(self, &(struct record){.key = key}, day);
     if (last_follower > first_removed)
         place_again(self, key, day, first_removed);
     return count;
@@ -314,9 +314,9 @@ static uint64_t remove_marks(struct source_writer *self, dw_day day, uint64_t ru
 {
     struct kv_part *marks = kv_side(self->txn->kv, SIDE_MARKS, self->source->name);
     struct kv_cursor *cursor = kv_cursor(marks);
-    struct stored mark;
+    struct record mark;
     uint64_t count = 0;
-    for (struct kv_entry entry; kv_next(cursor, &entry) && stored_decode(marks, &entry, &mark);) {
+    for (struct kv_entry entry; kv_next(cursor, &entry) && record_decode(marks, &entry, &mark);) {
         struct unpack key = unpack_of(mark.key);
         if ((dw_day)take_fixed(&key, DAY_BYTES) == day && is_removed(&mark, run)) {
             count += !mark.plain;
@@ -334,13 +334,13 @@ uint64_t source_remove(struct source_writer *self, dw_day day, uint64_t run)
     struct kv_part *part = day_at(self, day)->part;
     struct kv_cursor *cursor = kv_cursor(part);
     struct kv_entry entry;
-    struct stored event;
+    struct record event;
     struct key key;
-    for (bool found = kv_next(cursor, &entry); found && stored_decode(part, &entry, &event);) {
+    for (bool found = kv_next(cursor, &entry); found && record_decode(part, &entry, &event);) {
         if (is_removed(&event, run)) {
             key_set(&key, event.key);
             count += remove_of_key(self, cursor, key_view(&key), day, run);
-            found = kv_seek(cursor, stored_after(key_view(&key), &key), &entry);
+            found = kv_seek(cursor, key_after(key_view(&key), &key), &entry);
         } else {
             found = kv_next(cursor, &entry);
         }

@@ -5,7 +5,7 @@
 
 #include "base/calendar.h"
 #include "catalog/state.h"
-#include "ingest/stored.h"
+#include "event/record.h"
 
 enum { SOURCE_DAYS_CACHED = 64 };
 
@@ -32,7 +32,7 @@ void source_writer_close(struct source_writer *writer);
 
 /* Stores an event under `day`, or under the time and day of one that it follows; or a mark, whose
  * key is ignored. False if it was stored before. Quickest in key order. */
-bool source_add(struct source_writer *writer, struct stored *event, dw_day day);
+bool source_add(struct source_writer *writer, struct record *event, dw_day day);
 
 /* Removes the day's events and marks of one run, or with a `run` of 0 its plain rows and their
  * marks. Events that followed them take their own times again. Returns how many were removed. */

@@ -220,10 +220,10 @@ static void check_pages(struct kv_txn *txn, const struct census *census)
 bool kv_check(struct kv *kv, void (*waiting)(void *context), void *context, dw_error *err)
 {
     struct census census = {0};
-    if (failed(err) || !turn_take(kv, waiting, context, err))
+    if (failed(err) || !write_lock_take(kv, waiting, context, err))
         return false;
     struct kv_txn *txn = kv_check_head(kv, err) ? kv_read(kv, check_structure, &census, err) : NULL;
-    turn_release(kv);
+    write_lock_release(kv);
     if (txn)
         check_pages(txn, &census);
     kv_abort(txn);

@@ -153,8 +153,8 @@ __attribute__((noinline)) bool kv_ok(const struct kv *kv, int result, const char
 bool kv_check_head(struct kv *kv, dw_error *err);
 
 /* The write turn, which is fair where LMDB's lock is not. */
-bool turn_take(struct kv *kv, void (*waiting)(void *context), void *context, dw_error *err);
-void turn_release(struct kv *kv);
+bool write_lock_take(struct kv *kv, void (*waiting)(void *context), void *context, dw_error *err);
+void write_lock_release(struct kv *kv);
 
 /* Sends written pages to the disk while the transaction goes on, so that its sync is short. */
 void writeback_start(struct writeback *writeback, const struct kv *kv);

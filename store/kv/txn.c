@@ -137,7 +137,7 @@ static bool end_opener(struct kv_txn *txn, bool commit)
     leave(kv, NULL);
     pthread_mutex_unlock(&kv->opening);
     if (writable)
-        turn_release(kv);
+        write_lock_release(kv);
     return commit;
 }
 
@@ -167,11 +167,11 @@ void kv_abort(struct kv_txn *txn)
 
 struct kv_txn *kv_write(struct kv *kv, void (*waiting)(void *context), void *context, dw_error *err)
 {
-    if (failed(err) || !turn_take(kv, waiting, context, err))
+    if (failed(err) || !write_lock_take(kv, waiting, context, err))
         return NULL;
     struct kv_txn *txn = begin(kv, true, true, err);
     if (!txn)
-        turn_release(kv);
+        write_lock_release(kv);
     return txn;
 }
 

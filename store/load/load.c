@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/day.h"
-#include "load/daily.h"
-#include "load/restate.h"
+#include "table/daily.h"
+#include "table/restate.h"
 #include "row/rows.h"
 
 /* What a run did to one table. */

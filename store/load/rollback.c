@@ -1,6 +1,6 @@
 /* Takes every table back to a day, in one transaction. */
 #include "base/day.h"
-#include "load/restate.h"
+#include "table/restate.h"
 #include "row/rows.h"
 
 static void roll_back(const struct txn *txn, const struct relation *relation, dw_day day,

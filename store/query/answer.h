@@ -2,7 +2,7 @@
 #ifndef QUERY_ANSWER_H
 #define QUERY_ANSWER_H
 
-#include "query/view.h"
+#include "query/shown.h"
 #include "row/rows.h"
 
 /* A producer's struct starts with this one. */
@@ -10,11 +10,11 @@ struct answer {
     dw_rows rows;
     const struct schema *schema; /* retained */
     const struct relation *relation;
-    void *view;
+    void *decoded;
 };
 
 /* Allocates a producer of `size` bytes, which the caller initialises from `rows.next` and
- * `rows.close` on, together with its names, values and view. NULL if memory runs out. */
+ * `rows.close` on, together with its names, values and decoded. NULL if memory runs out. */
 void *answer_new(const struct schema *schema, const struct relation *relation, size_t size,
                  dw_error *err);
 void answer_free(dw_rows *rows);

@@ -4,7 +4,7 @@
  *    opened, however many the table has.
  * 2. They are then copied out, in one allocation, and the transaction ends with the call. */
 #include "base/day.h"
-#include "load/replay.h"
+#include "table/replay.h"
 #include "query/answer.h"
 #include "query/lookup.h"
 #include "query/scan.h"

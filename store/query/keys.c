@@ -7,21 +7,21 @@
 
 #include "base/pipeline.h"
 #include "query/answer.h"
-#include "query/batch.h"
+#include "query/key_batch.h"
 #include "query/scan.h"
 
 enum { BATCHES_MAX = 4, CACHE_LINE_BYTES = 64, PREFETCH_BYTES = 256 };
 
 /* What outlives the call, and has to exist before the width of the rows is known. */
 struct lookups {
-    struct batch_question question;
+    struct key_batch_question question;
     struct arena strings;
-    struct batch batches[BATCHES_MAX];
+    struct key_batch batches[BATCHES_MAX];
     size_t batch_count;
     struct input *input;
     dw_error input_err;
     struct pipeline *pipeline;
-    struct batch *current;
+    struct key_batch *current;
     size_t handed;     /* of its rows */
     dw_day latest_day; /* that a line which was handed out asked about */
     bool warned;
@@ -42,21 +42,21 @@ struct reference {
 static bool fill(void *context, void *batch)
 {
     struct lookups *lookups = context;
-    return batch_fill(batch, lookups->input, &lookups->input_err);
+    return key_batch_fill(batch, lookups->input, &lookups->input_err);
 }
 
 static void work(void *context, void *batch, size_t worker)
 {
     (void)context;
     (void)worker;
-    batch_work(batch);
+    key_batch_work(batch);
 }
 
 /* Whether there is a row to hand out, waiting for the next batch if need be. */
 static bool reach_row(struct lookups *lookups, dw_error *err)
 {
-    struct batch *batch = lookups->current;
-    while (!batch || lookups->handed == batch_count(batch)) {
+    struct key_batch *batch = lookups->current;
+    while (!batch || lookups->handed == key_batch_count(batch)) {
         if (batch && !(err_copy(err, &batch->err) && err_copy(err, &batch->problem)))
             return false;
         batch = lookups->current = pipeline_next(lookups->pipeline);
@@ -76,7 +76,7 @@ static bool keyed_next(dw_rows *rows)
     struct lookups *lookups = ((struct keyed *)rows)->lookups;
     if (!reach_row(lookups, &rows->err))
         return false;
-    struct row_ref row = batch_row(lookups->current, lookups->handed++);
+    struct row_ref row = key_batch_row(lookups->current, lookups->handed++);
     return answer_show((struct answer *)rows, &row);
 }
 
@@ -95,10 +95,10 @@ static size_t keyed_take(dw_rows *rows, void *room, size_t count)
     if (!reach_row(lookups, &rows->err))
         return 0;
     struct reference *references = room;
-    size_t left = batch_count(lookups->current) - lookups->handed;
+    size_t left = key_batch_count(lookups->current) - lookups->handed;
     count = count < left ? count : left;
     for (size_t i = 0; i < count; i++) {
-        struct row_ref row = batch_row(lookups->current, lookups->handed++);
+        struct row_ref row = key_batch_row(lookups->current, lookups->handed++);
         row.key.data = memcpy(references[i].key, row.key.data, row.key.size);
         references[i].row = row;
     }
@@ -121,7 +121,7 @@ static void lookups_free(struct lookups *lookups)
 {
     lookups_stop(lookups);
     for (size_t i = 0; i < BATCHES_MAX; i++)
-        batch_close(&lookups->batches[i]);
+        key_batch_close(&lookups->batches[i]);
     if (lookups->input)
         input_close(lookups->input);
     arena_free(&lookups->strings);
@@ -131,7 +131,7 @@ static void lookups_free(struct lookups *lookups)
 static void keyed_close(dw_rows *rows)
 {
     struct lookups *lookups = ((struct keyed *)rows)->lookups;
-    const struct batch *first = &lookups->batches[0];
+    const struct key_batch *first = &lookups->batches[0];
     lookups_stop(lookups);
     /* Only now are the lines' days known, and is this sure to be the caller's thread. */
     if (!lookups->warned && !failed(&first->err))
@@ -142,9 +142,9 @@ static void keyed_close(dw_rows *rows)
 
 static bool open_batches(struct lookups *lookups, dw_store *store, dw_error *err)
 {
-    struct batch *batches = lookups->batches;
-    for (struct batch *batch = batches; batch < batches + BATCHES_MAX; batch++) {
-        if (!batch_open(batch, store, &lookups->question))
+    struct key_batch *batches = lookups->batches;
+    for (struct key_batch *batch = batches; batch < batches + BATCHES_MAX; batch++) {
+        if (!key_batch_open(batch, store, &lookups->question))
             return err_copy(err, &batch->err);
         if (kv_snapshot(batch->txn.kv) != kv_snapshot(batches->txn.kv))
             break;
@@ -155,7 +155,7 @@ static bool open_batches(struct lookups *lookups, dw_store *store, dw_error *err
 
 static bool lookups_start(struct lookups *lookups, dw_store *store, const char *path, dw_error *err)
 {
-    struct batch_question *question = &lookups->question;
+    struct key_batch_question *question = &lookups->question;
     const char *encoding = question->reading.encoding;
     lookups->strings.err = err;
     path = arena_string(&lookups->strings, bytes_text(path));
@@ -168,8 +168,8 @@ static bool lookups_start(struct lookups *lookups, dw_store *store, const char *
     if (!lookups->input)
         return false;
     struct pipeline_plan plan = {
-        lookups, lookups->batches, lookups->batch_count, sizeof(struct batch), fill, work};
-    const struct batch *first = &lookups->batches[0];
+        lookups, lookups->batches, lookups->batch_count, sizeof(struct key_batch), fill, work};
+    const struct key_batch *first = &lookups->batches[0];
     lookups->warned = scan_warn(&first->txn, first->finder.relation, question->as_of);
     lookups->pipeline = pipeline_start(&plan, err);
     return lookups->pipeline != NULL;
@@ -183,10 +183,10 @@ dw_status dw_get_keys(dw_store *store, const char *table, const char *path, dw_d
     struct lookups *lookups = alloc(err, 1, sizeof *lookups);
     if (!lookups)
         return err->code;
-    lookups->question = (struct batch_question){.table = table, .as_of = as_of};
+    lookups->question = (struct key_batch_question){.table = table, .as_of = as_of};
     if (reading)
         lookups->question.reading = *reading;
-    const struct batch *first = &lookups->batches[0];
+    const struct key_batch *first = &lookups->batches[0];
     struct keyed *keyed = NULL;
     if (lookups_start(lookups, store, path, err))
         keyed = answer_new(first->txn.schema, first->finder.relation, sizeof *keyed, err);
@@ -195,7 +195,7 @@ dw_status dw_get_keys(dw_store *store, const char *table, const char *path, dw_d
         return err->code;
     }
     keyed->lookups = lookups;
-    keyed->split = (struct rows_split){sizeof(struct reference), view_size(keyed->answer.relation),
+    keyed->split = (struct rows_split){sizeof(struct reference), decoded_size(keyed->answer.relation),
                                        keyed_take, answer_expand};
     *rows = &keyed->answer.rows;
     (*rows)->split = &keyed->split;

@@ -1,6 +1,6 @@
 #include "query/lookup.h"
 
-#include "ingest/stored.h"
+#include "event/live_record.h"
 
 bool finder_open(struct finder *finder, const struct txn *txn, const struct relation *relation)
 {

@@ -2,8 +2,8 @@
 #ifndef QUERY_LOOKUP_H
 #define QUERY_LOOKUP_H
 
-#include "load/table.h"
-#include "query/view.h"
+#include "table/table.h"
+#include "query/shown.h"
 
 /* A table or a live table in a read transaction; it needs no closing. */
 struct finder {

@@ -10,8 +10,9 @@
 #include <stdlib.h>
 
 #include "base/day.h"
-#include "ingest/stored.h"
+#include "event/record.h"
 #include "query/lookup.h"
+#include "event/live_record.h"
 
 enum walk { WALK_NONE, WALK_PARTITIONS, WALK_KEYS };
 
@@ -218,9 +219,9 @@ static int by_time_then_arrival(const void *left, const void *right)
 static bool next_event(struct scan *scan, struct row_ref *row)
 {
     clear_queue(scan);
-    struct stored event;
+    struct record event;
     do {
-        if (!stored_decode(scan->part, &scan->entry, &event))
+        if (!record_decode(scan->part, &scan->entry, &event))
             return false;
         struct row_ref found = {.key = event.key,
                                 .row = event.row,
@@ -243,7 +244,7 @@ static bool next_stored(struct scan *scan, struct row_ref *row)
     if (scan->relation->kind == KIND_SOURCE)
         return next_event(scan, row);
     if (scan->relation->kind == KIND_ZIPPER && scan->dt == DW_DAY_OPEN) {
-        /* Its newest rows are not in the partition yet: see load/recent.h. */
+        /* Its newest rows are not in the partition yet: see table/recent.h. */
         scan->walk = WALK_KEYS;
         scan->as_of = DW_DAY_OPEN;
         table_keys_start(&scan->keys, &scan->finder.table, key_view(&scan->from));

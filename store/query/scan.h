@@ -3,7 +3,7 @@
 #ifndef QUERY_SCAN_H
 #define QUERY_SCAN_H
 
-#include "query/view.h"
+#include "query/shown.h"
 
 /* Which rows. All zero is all of them, partition by partition, each in key order. */
 struct scan_range {

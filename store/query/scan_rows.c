@@ -59,12 +59,12 @@ dw_rows *scan_rows(const struct txn *txn, const struct relation *relation,
     if (!scanned)
         return NULL;
     dw_rows *rows = &scanned->answer.rows;
-    if (!with_dt && view_shown(relation, rows->width - 1) == SHOWN_DT)
+    if (!with_dt && shown_role(relation, rows->width - 1) == SHOWN_DT)
         rows->width--;
     rows->next = scanned_next;
     rows->close = scanned_close;
     rows->split = &scanned->split;
-    scanned->split = (struct rows_split){sizeof(struct row_ref), view_size(relation), scanned_take,
+    scanned->split = (struct rows_split){sizeof(struct row_ref), decoded_size(relation), scanned_take,
                                          answer_expand};
     scanned->txn = txn;
     scanned->owned = NULL;

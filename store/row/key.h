@@ -33,6 +33,15 @@ static inline void key_set(struct key *key, struct bytes bytes)
         memmove(key->bytes, bytes.data, key->size);
 }
 
+/* Where to seek for the next row key: bytes, kept in `room`, that sort after every entry which starts
+ * with `key`, and before every later key. */
+static inline struct bytes key_after(struct bytes key, struct key *room)
+{
+    key_set(room, key);
+    room->bytes[room->size] = 0xff; /* no time or day starts with it */
+    return bytes_of(room->bytes, room->size + 1);
+}
+
 /* Appends a column, whose cell has a value. False if the key passes DW_KEY_BYTES_MAX. Under
  * DW_JSON, `1` and `"1"` are one key, and integers sort as numbers, before all other text. */
 bool key_add(struct key *key, const struct type *type, const struct cell *cell);

@@ -4,7 +4,7 @@
 
 #include "catalog/definition.h"
 #include "fuzz.h"
-#include "ingest/read/reader.h"
+#include "read/reader.h"
 
 enum { VALUES_CHECKED_MAX = 16 };
 

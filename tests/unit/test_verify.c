@@ -13,8 +13,8 @@
 
 #include "base/day.h"
 #include "catalog/catalog.h"
-#include "ingest/stored.h"
-#include "load/kind.h"
+#include "event/record.h"
+#include "table/kind.h"
 
 static const char definition[] =
     "{\"timezone\": \"UTC\", \"sources\": {\"s\": {\"from\": \"t\", \"key\": [\"id\"],"

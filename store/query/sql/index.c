@@ -39,10 +39,10 @@ static void add_row(struct sql_table *table, struct row_index *index, const stru
                     void *memory)
 {
     struct session *session = table->session;
-    struct view *view = view_of(memory, session->txn.schema, table->relation, row, session->err);
+    struct decoded *view = decoded_of(memory, session->txn.schema, table->relation, row, session->err);
     dw_value stored = {0};
     if (view)
-        view_value(view, index->column, &stored);
+        decoded_value(view, index->column, &stored);
     if (stored.type == DW_NULL)
         return;
     struct room room;
@@ -72,7 +72,7 @@ static void build(struct sql_table *table, struct row_index *index)
 {
     const struct txn *txn = &table->session->txn;
     struct scan *scan = scan_open(txn, table->relation);
-    void *memory = alloc(txn->err, 1, view_size(table->relation));
+    void *memory = alloc(txn->err, 1, decoded_size(table->relation));
     if (scan && memory)
         scan_start(scan, &index->range);
     for (struct row_ref row; !failed(txn->err) && scan_next(scan, &row);)

@@ -118,7 +118,7 @@ static bool plan_as_of(struct planner *planner)
     bool wanted = false;
     for (int i = 0; i < planner->info->nConstraint && !planner->as_of; i++) {
         const struct sqlite3_index_constraint *condition = &planner->info->aConstraint[i];
-        if (condition->iColumn != (int)view_width(planner->table->relation) ||
+        if (condition->iColumn != (int)shown_width(planner->table->relation) ||
             condition->op != SQLITE_INDEX_CONSTRAINT_EQ)
             continue;
         wanted = true;
@@ -155,9 +155,9 @@ static void plan_days(struct planner *planner, bool constants_only)
     for (int i = 0; i < planner->info->nConstraint; i++) {
         enum test test = usable_test(planner, i);
         size_t column = (size_t)planner->info->aConstraint[i].iColumn;
-        if (!test || column >= view_width(relation))
+        if (!test || column >= shown_width(relation))
             continue;
-        enum shown shown = view_shown(relation, column);
+        enum shown shown = shown_role(relation, column);
         sqlite3_value *constant = constant_of(planner, i);
         if ((shown != SHOWN_DT && shown != SHOWN_END && shown != SHOWN_START) ||
             (constants_only && !constant))

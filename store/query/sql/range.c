@@ -172,15 +172,15 @@ static bool keys_are_plain(struct sql_table *table)
     if (relation->kind == KIND_LIVE)
         add_printed(table, relation->key[0], (dw_value){.type = DW_TEXT, .text = ""}, &texts);
     struct scan *scan = scan_open(txn, relation);
-    void *memory = alloc(txn->err, 1, view_size(relation));
+    void *memory = alloc(txn->err, 1, decoded_size(relation));
     table->keys_checked = table->keys_plain = true;
     if (scan && memory)
         scan_start(scan, &(struct scan_range){.from = key_view(&texts)});
     for (struct row_ref row; table->keys_plain && !failed(txn->err) && scan_next(scan, &row);) {
-        struct view *view = view_of(memory, txn->schema, relation, &row, txn->err);
+        struct decoded *view = decoded_of(memory, txn->schema, relation, &row, txn->err);
         dw_value value = {0};
         if (view)
-            view_value(view, (size_t)(relation->key[0] - relation->columns), &value);
+            decoded_value(view, (size_t)(relation->key[0] - relation->columns), &value);
         struct room room;
         struct bytes text = value_text(&value, &room);
         int64_t integer;

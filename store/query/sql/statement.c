@@ -153,8 +153,8 @@ static void fail_column(struct session *session, const char *path, bool double_q
 {
     struct buf names = {.err = session->err};
     for (const struct sql_table *table = session->tables; table; table = table->next) {
-        for (size_t i = 0; i < view_width(table->relation); i++) {
-            const char *name = view_name(table->relation, i);
+        for (size_t i = 0; i < shown_width(table->relation); i++) {
+            const char *name = shown_name(table->relation, i);
             buf_add(&names, (const void *)&name, sizeof name);
         }
     }

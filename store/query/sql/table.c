@@ -14,7 +14,7 @@ struct cursor {
     dw_day as_of;
     bool done;
     struct row_ref row;
-    struct view *view; /* of the row, in `memory`; NULL until it is needed */
+    struct decoded *view; /* of the row, in `memory`; NULL until it is needed */
     void *memory;
     /* The row's column that was asked for last, or -1: SQLite asks again for each mention. */
     int column;
@@ -41,10 +41,10 @@ static int declare_columns(sqlite3 *db, const struct relation *relation)
 {
     sqlite3_str *text = sqlite3_str_new(db);
     sqlite3_str_appendall(text, "CREATE TABLE x(");
-    for (size_t i = 0; i < view_width(relation); i++) {
-        enum shown shown = view_shown(relation, i);
+    for (size_t i = 0; i < shown_width(relation); i++) {
+        enum shown shown = shown_role(relation, i);
         struct type added = {.id = shown == SHOWN_OP || shown == SHOWN_TIME ? DW_TEXT : DW_DATE};
-        sqlite3_str_appendf(text, "\"%w\" ", view_name(relation, i));
+        sqlite3_str_appendf(text, "\"%w\" ", shown_name(relation, i));
         declare_type(text, shown == SHOWN_COLUMN ? &relation->columns[i].type : &added);
         sqlite3_str_appendall(text, ", ");
     }
@@ -134,7 +134,7 @@ static int cursor_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **base)
         return SQLITE_NOMEM;
     cursor->table = table;
     cursor->scan = scan_open(&table->session->txn, table->relation);
-    cursor->memory = alloc(err, 1, view_size(table->relation));
+    cursor->memory = alloc(err, 1, decoded_size(table->relation));
     if (failed(err)) {
         cursor_close(&cursor->base);
         return SQLITE_ERROR;
@@ -197,16 +197,16 @@ static dw_value column_value(struct cursor *cursor, size_t column)
 {
     const struct relation *relation = cursor->table->relation;
     const struct txn *txn = &cursor->table->session->txn;
-    if (column == view_width(relation))
+    if (column == shown_width(relation))
         return day_value(cursor->as_of);
-    enum shown shown = view_shown(relation, column);
+    enum shown shown = shown_role(relation, column);
     if (shown == SHOWN_START || shown == SHOWN_END || shown == SHOWN_DT)
         return day_value(shown == SHOWN_START ? cursor->row.start : cursor->row.dt);
     if (!cursor->view)
-        cursor->view = view_of(cursor->memory, txn->schema, relation, &cursor->row, txn->err);
+        cursor->view = decoded_of(cursor->memory, txn->schema, relation, &cursor->row, txn->err);
     dw_value value = {0};
     if (cursor->view)
-        view_value(cursor->view, column, &value);
+        decoded_value(cursor->view, column, &value);
     return value;
 }
 

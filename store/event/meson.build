@@ -1,0 +1,3 @@
+store_sources += files(
+  'order.c', 'partitions.c', 'record.c', 'repeats.c', 'watermark.c',
+)

@@ -1,0 +1,49 @@
+/* Events as source partitions hold them.
+ *
+ *   key:    row key, stated time (7 bytes), identity (8 bytes)
+ *   value:  place (event/order.h), [backdated], arrival, run, row
+ *
+ * An event that lies in another partition than that of its stated time is also in
+ * `#moved/<source>`, under the same key, with its day. A truncate or a `--full` is a *mark* in
+ * `#marks/<source>`: the same entry, with the day (3 bytes) for its row key and no row. */
+#ifndef EVENT_RECORD_H
+#define EVENT_RECORD_H
+
+#include "catalog/store.h"
+#include "event/order.h"
+
+enum { RECORD_SUFFIX_BYTES = 15 };
+
+#define SIDE_MOVED "moved"
+#define SIDE_MARKS "marks"
+
+struct record {
+    struct bytes key;
+    dw_instant stated;
+    int64_t backdated; /* how long before that its bootstrap started: that is its own time */
+    uint64_t identity;
+    enum op op; /* insert, update or delete; a mark is OP_TRUNCATE */
+    bool plain; /* a plain row, or the mark of a `--full` */
+    bool dated; /* its day was given, and does not follow from its time */
+    struct place place;
+    uint64_t arrival;
+    uint64_t run;
+    struct bytes row; /* in the source's layout; empty for a delete */
+};
+
+/* False, with the transaction failed, if the entry of `part` is no event. */
+bool record_decode(struct kv_part *part, const struct kv_entry *entry, struct record *event);
+
+/* The same from the two halves of the key and the value, with no transaction to fail. */
+bool record_unpack(struct bytes key, const uint8_t suffix[RECORD_SUFFIX_BYTES], struct bytes value,
+                   struct record *event);
+void record_suffix(const struct record *event, uint8_t suffix[RECORD_SUFFIX_BYTES]);
+
+/* The key of the event's entry, kept in `room`. */
+struct bytes record_key(const struct record *event, struct key *room);
+
+/* Writes the part of its value that comes before the row, and returns the end. */
+enum { RECORD_HEAD_BYTES_MAX = PLACE_BYTES_MAX + 3 * VARINT_BYTES_MAX };
+uint8_t *put_record_head(uint8_t *out, const struct record *event);
+
+#endif

@@ -1,0 +1,3 @@
+store_sources += files(
+  'aligned.c', 'delimited.c', 'format.c', 'visible.c', 'write.c',
+)

@@ -1,0 +1,4 @@
+store_sources += files(
+  'daily.c', 'ends.c', 'fold.c', 'lookup_index.c', 'recent.c', 'replay.c', 'restate.c',
+  'snapshot.c', 'step.c', 'table.c', 'zipper.c',
+)

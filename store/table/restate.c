@@ -1,0 +1,183 @@
+/* A key's rows depend only on its own events and on what it looks up. So history is mended key by
+ * key: undone to the day before the change, and folded again from there. */
+#include "table/restate.h"
+
+#include <stdio.h>
+
+#include "base/day.h"
+#include "event/record.h"
+#include "table/lookup_index.h"
+#include "table/daily.h"
+#include "table/recent.h"
+#include "table/replay.h"
+
+enum { PROGRESS_KEYS = 1 << 12 };
+
+static struct kv_part *stale_part(const struct table *table)
+{
+    return kv_side(table->txn->kv, SIDE_STALE, table->relation->name);
+}
+
+static dw_day stale_day(const struct kv_entry *entry)
+{
+    struct unpack in = unpack_of(entry->value);
+    return (dw_day)take_varint(&in);
+}
+
+static void tell_progress(const struct table *table, const char *verb, uint64_t done,
+                          uint64_t total)
+{
+    char task[DW_NAME_BYTES_MAX + 32];
+    if (done % PROGRESS_KEYS)
+        return;
+    snprintf(task, sizeof task, "%s %s", verb, table->relation->name);
+    store_progress(table->txn->store, task, "keys", done, total);
+}
+
+/* ---- Back ---- */
+
+/* Undoes each key of a part, whose own keys end in `suffix` more bytes. */
+static void undo_keys_of(struct table *table, struct kv_part *part, size_t suffix, dw_day day)
+{
+    struct key key;
+    struct kv_entry entry;
+    uint64_t total = kv_count(part);
+    uint64_t done = 0;
+    recent_plan(table, total);
+    for (struct bytes from = {0}; kv_first_from(part, from, &entry) && entry.key.size > suffix;
+         from = key_after(key_view(&key), &key)) {
+        key_set(&key, bytes_of(entry.key.data, entry.key.size - suffix));
+        table_undo(table, key_view(&key), day);
+        tell_progress(table, "roll back", ++done, total);
+    }
+    recent_sweep(table);
+}
+
+static void undo_before_images(struct table *table, dw_day day)
+{
+    struct kv_cursor *cursor = kv_cursor(table->before);
+    struct kv_entry entry;
+    struct key key;
+    for (bool found = kv_next(cursor, &entry); found && entry.key.size > DAY_BYTES;) {
+        size_t size = entry.key.size - DAY_BYTES;
+        if ((dw_day)get_fixed(entry.key.data + size, DAY_BYTES) <= day) {
+            found = kv_next(cursor, &entry);
+            continue;
+        }
+        key_set(&key, bytes_of(entry.key.data, size));
+        table_undo(table, key_view(&key), day);
+        found = kv_seek(cursor, key_after(key_view(&key), &key), &entry);
+    }
+    kv_cursor_close(cursor);
+}
+
+/* Whatever a later load changed has an event on a later day, or had one that was taken back, or
+ * left behind a closed version or a before-image. */
+static void undo_later_days(struct table *table, dw_day day, dw_day through)
+{
+    struct kv_txn *kv = table->txn->kv;
+    const struct relation *relation = table->relation;
+    for (dw_day later = day;
+         (later = kv_first_day(kv, relation->source->name, later + 1)) && later <= through;)
+        undo_keys_of(table, kv_partition(kv, relation->source->name, later), RECORD_SUFFIX_BYTES,
+                     day);
+    undo_keys_of(table, stale_part(table), 0, day);
+    for (dw_day end = day; relation->kind == KIND_ZIPPER &&
+                           (end = kv_first_day(kv, relation->name, end)) && end < DW_DAY_OPEN;
+         end++)
+        undo_keys_of(table, kv_partition(kv, relation->name, end), 0, day);
+    undo_before_images(table, day);
+}
+
+/* Drops the notes of days that are no longer loaded, and returns the earliest day of the rest. */
+static dw_day keep_stale_through(struct table *table, dw_day day)
+{
+    dw_day earliest = DW_DAY_NONE;
+    struct kv_cursor *cursor = kv_cursor(stale_part(table));
+    for (struct kv_entry entry; kv_next(cursor, &entry);) {
+        if (stale_day(&entry) > day)
+            kv_cursor_delete(cursor);
+        else
+            earliest = day_earliest(earliest, stale_day(&entry));
+    }
+    kv_cursor_close(cursor);
+    return earliest;
+}
+
+void table_roll_back(struct table *table, struct state *state, dw_day day)
+{
+    if (state->loaded_through <= day)
+        return;
+    bool keeps_notes = state->stale_keys_from && state->stale_keys_from <= day;
+    if (day < state->first_day && !keeps_notes)
+        kv_empty_family(table->txn->kv, table->relation->name);
+    else
+        undo_later_days(table, day, state->loaded_through);
+    state->loaded_through = day;
+    state->stale_keys_from = keep_stale_through(table, day);
+    if (state->stale_all_from > day)
+        state->stale_all_from = DW_DAY_NONE;
+    if (state->first_day > day)
+        state->first_day = DW_DAY_NONE;
+}
+
+/* ---- And forward again ---- */
+
+static void restate_all(struct table *table, struct state *state)
+{
+    const struct txn *txn = table->txn;
+    dw_day from = state->stale_all_from;
+    dw_day through = state->loaded_through;
+    SCHEMA_EACH (snapshot, txn->schema) {
+        if (snapshot->kind == KIND_SNAPSHOT && relation_looks_up(snapshot, table->relation)) {
+            struct state other = state_get(txn, snapshot);
+            stale_all(&other, from);
+            state_put(txn, snapshot, &other);
+        }
+    }
+    table_roll_back(table, state, from - 1);
+    table_load(table, state, through);
+    table->tallies[TALLY_RESTATED] += kv_count(table->present);
+}
+
+static void restate_keys(struct table *table, struct state *state, bool counted)
+{
+    struct kv_part *stale = stale_part(table);
+    struct replay *replay = replay_open(table, state->stale_keys_from, state->loaded_through);
+    struct kv_cursor *cursor = kv_cursor(stale);
+    uint64_t total = kv_count(stale);
+    uint64_t done = 0;
+    struct key key;
+    recent_plan(table, total);
+    for (struct kv_entry entry; replay && kv_next(cursor, &entry);) {
+        dw_day from = stale_day(&entry);
+        struct version row;
+        key_set(&key, entry.key);
+        if (table->relation->kind == KIND_ZIPPER)
+            lookup_index_make_stale(table->txn, table->relation, key_view(&key), from);
+        table_undo(table, key_view(&key), from - 1);
+        replay_start(replay, key_view(&key), from,
+                     table_current(table, key_view(&key), &row) ? &row : NULL);
+        replay_write(replay);
+        tell_progress(table, "restate", ++done, total);
+    }
+    kv_cursor_close(cursor);
+    replay_close(replay);
+    kv_empty(stale);
+    recent_sweep(table);
+    table->tallies[TALLY_RESTATED] += counted ? 0 : total;
+    state->first_day = day_earliest(state->first_day, state->stale_keys_from);
+    state->stale_keys_from = DW_DAY_NONE;
+}
+
+void table_restate(struct table *table, struct state *state)
+{
+    bool all = state->stale_all_from != DW_DAY_NONE;
+    /* A table that is built anew is built from the earliest change, so that it can be emptied. */
+    if (all && state->stale_keys_from && state->stale_all_from <= state->first_day)
+        state->stale_all_from = day_earliest(state->stale_all_from, state->stale_keys_from);
+    if (all)
+        restate_all(table, state);
+    if (state->stale_keys_from != DW_DAY_NONE)
+        restate_keys(table, state, all);
+}

@@ -1,0 +1,81 @@
+/* `_create.sql`. It has no comments, since some clients split a script at every semicolon. */
+#include "transfer/export.h"
+
+#include "query/shown.h"
+
+/* Hive's reader takes `\n` and `\r` for line breaks, and any other escaped byte for itself. */
+static const char hive_text[] =
+    "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe'\n"
+    "WITH SERDEPROPERTIES (\n"
+    "  'field.delim' = '\\001',\n"
+    "  'escape.delim' = '\\\\',\n"
+    "  'serialization.escape.crlf' = 'true'\n"
+    ")\n"
+    "STORED AS TEXTFILE\n";
+
+/* Spark only: Hive cannot read a line break in CSV. An empty field is NULL whatever `nullValue` is;
+ * with the default, "" would be NULL too. */
+static const char spark_csv[] =
+    "USING csv\n"
+    "OPTIONS (header 'true', multiLine 'true', lineSep '\\n', escape '\"', nullValue '\\000',\n"
+    "  mode 'FAILFAST')\n"
+    "PARTITIONED BY (`dt`)\n";
+
+static void add_name(struct buf *out, const char *name)
+{
+    buf_byte(out, '`');
+    for (; *name; name++) {
+        if (*name == '`')
+            buf_byte(out, '`');
+        buf_byte(out, (uint8_t)*name);
+    }
+    buf_byte(out, '`');
+}
+
+static void add_string(struct buf *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("'\\;$", *text) || (uint8_t)*text < ' ')
+            buf_printf(out, "\\%03o", *text);
+        else
+            buf_byte(out, (uint8_t)*text);
+    }
+}
+
+static void add_type(struct buf *out, const struct relation *relation, size_t column)
+{
+    static const char *const names[] = {
+        [DW_INT] = "BIGINT",  [DW_FLOAT] = "DOUBLE", [DW_BOOL] = "BOOLEAN",
+        [DW_TEXT] = "STRING", [DW_DATE] = "DATE",    [DW_TIMESTAMP] = "TIMESTAMP",
+        [DW_JSON] = "STRING"};
+    enum shown shown = shown_role(relation, column);
+    /* 9999-99-99 is no DATE. */
+    struct type type = {.id = shown == SHOWN_TIME ? DW_TIMESTAMP : DW_TEXT};
+    if (shown == SHOWN_COLUMN)
+        type = relation->columns[column].type;
+    if (type.id == DW_DECIMAL)
+        buf_printf(out, " DECIMAL(%d,%d)", type.precision, type.scale);
+    else
+        buf_printf(out, " %s", names[type.id]);
+}
+
+void export_declare(const struct relation *relation, dw_format format, const char *location,
+                    struct buf *out)
+{
+    const char *dot = strchr(relation->name, '.');
+    const char *name = dot ? dot + 1 : relation->name;
+    bool csv = format == DW_FORMAT_CSV;
+    buf_printf(out, "CREATE %sTABLE `%s` (", csv ? "" : "EXTERNAL ", name);
+    for (size_t i = 0; i < shown_width(relation) && shown_role(relation, i) != SHOWN_DT; i++) {
+        buf_printf(out, "%s\n  ", i ? "," : "");
+        add_name(out, shown_name(relation, i));
+        add_type(out, relation, i);
+    }
+    if (csv)
+        buf_printf(out, ",\n  `dt` STRING\n)\n%s", spark_csv);
+    else
+        buf_printf(out, "\n)\nPARTITIONED BY (`dt` STRING)\n%s", hive_text);
+    buf_printf(out, "LOCATION 'file://");
+    add_string(out, location);
+    buf_printf(out, "';\nMSCK REPAIR TABLE `%s`;\n", name);
+}
