@@ -1,15 +1,23 @@
-"""Fixtures for every pytest test. $DWCTL names the program under test, and $DW_SEED seeds the workloads."""
+"""Fixtures for every pytest test. $DWCTL names the program under test, and $DW_SEED seeds the workloads.
+
+A test that takes `kind`, `server` or `db` runs on each kind of database server in $DW_SERVERS; default: mariadb.
+"""
 
 import os
 import shutil
 import tempfile
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.database import Database  # noqa: E402
 from support.harness import ROOT, Warehouse  # noqa: E402
+from support.server import shared_server  # noqa: E402
+
+KINDS = os.environ.get("DW_SERVERS", "mariadb").replace(",", " ").split()
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +41,30 @@ def w(dwctl):
             print("kept", folder)
         else:
             shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session", params=KINDS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def server(kind):
+    """A running server, which the tests of one process share."""
+    return shared_server(kind)
+
+
+@pytest.fixture
+def db(w, server):
+    """A new database on that server, with an account that may read it, for the store `w` to follow."""
+    with Database(w, server) as database:
+        yield database
+
+
+def pytest_collection_modifyitems(items):
+    """Leaves out a test on a kind of server that its `servers` mark does not name."""
+    def applies(item):
+        mark, params = item.get_closest_marker("servers"), getattr(getattr(item, "callspec", None), "params", {})
+        return not mark or "kind" not in params or any(fnmatch(params["kind"], pattern) for pattern in mark.args)
+
+    items[:] = filter(applies, items)

@@ -30,10 +30,10 @@ def test_layers(tmp_path, path, text, fault):
     assert (done.returncode, done.stderr) == (0, "") if fault is None else done.returncode and fault in done.stderr
 
 
-def test_tally_counts_tests_and_steps_that_failed_outside_them(tmp_path):
+def test_tally_counts_tests_skips_and_steps_that_failed_outside_them(tmp_path):
     (tmp_path / "steps").write_text("flake8 0\nlayers 1\nunit 1\npytest 1\n")
     (tmp_path / "unit.txt").write_text("[ RUN      ] a\n[       OK ] a\n[ RUN      ] crashes\n")
     (tmp_path / "pytest.xml").write_text('<s><testcase name="a"/><testcase name="b"><failure/></testcase>'
                                          '<testcase name="c"><skipped/></testcase></s>')
     done = check("tally", tmp_path)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "3 passed, 3 failed")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "3 passed, 4 failed")
