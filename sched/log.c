@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
-#include <uv.h>
 
 void log_line(const char *format, ...)
 {
@@ -36,6 +35,12 @@ bool fail(dw_error *err, dw_status code, const char *format, ...)
 bool fail_memory(dw_error *err)
 {
     return fail(err, DW_STORE, "out of memory");
+}
+
+bool start_thread(uv_thread_t *thread, uv_thread_cb run, void *argument, dw_error *err)
+{
+    int status = uv_thread_create(thread, run, argument);
+    return status == 0 || fail(err, DW_STORE, "cannot start a thread: %s", uv_strerror(status));
 }
 
 dw_instant wall_clock(void)

@@ -1,7 +1,7 @@
 /* dwsched, the program behind `dwctl serve`. The loop's thread has the clock, the signals and the
- * child processes, and never waits for the store's write lock. The writer (writer.c) and the HTTP
- * server (http.c) have threads of their own. */
-#include "http.h"
+ * child processes, and never waits for the store's write lock. Each input (input/) and the HTTP
+ * server (http/) have threads of their own. */
+#include "http/http.h"
 #include "schedule.h"
 
 #include <errno.h>
@@ -19,7 +19,7 @@ struct daemon {
     dw_store *store;
     int lock_fd;
     struct monitor *monitor;
-    struct writer *writer;
+    struct inputs *inputs;
     struct http *http;
     struct schedule schedule;
 
@@ -47,7 +47,7 @@ static void on_wake(uv_async_t *wake)
 {
     struct daemon *daemon = wake->loop->data;
     schedule_tick(&daemon->schedule);
-    if (writer_ended(daemon->writer))
+    if (inputs_ended(daemon->inputs))
         uv_unref((uv_handle_t *)wake); /* the loop now ends with the last job */
 }
 
@@ -57,7 +57,7 @@ static void on_signal(uv_signal_t *handle, int number)
     log_line("%s: stopping", strsignal(number));
     uv_timer_stop(&daemon->tick);
     schedule_stop(&daemon->schedule);
-    writer_stop(daemon->writer);
+    inputs_stop(daemon->inputs);
 }
 
 /* The lock goes with the process, however that ends. */
@@ -100,15 +100,15 @@ static bool start(struct daemon *daemon, dw_error *err)
     if (options->listen &&
         !(daemon->http = http_start(options, daemon->store, daemon->monitor, err)))
         return false;
-    daemon->writer = writer_start(options, daemon->store, daemon->monitor, &daemon->wake, err);
-    if (!daemon->writer)
+    daemon->inputs = inputs_start(options, daemon->store, daemon->monitor, &daemon->wake, err);
+    if (!daemon->inputs)
         return false;
 
     daemon->schedule = (struct schedule){.loop = &daemon->loop,
                                          .options = options,
                                          .store = daemon->store,
                                          .monitor = daemon->monitor,
-                                         .writer = daemon->writer};
+                                         .inputs = daemon->inputs};
     uv_timer_init(&daemon->loop, &daemon->tick);
     uv_timer_start(&daemon->tick, on_tick, 0, TICK_MS);
     log_line("serving %s", options->store);
@@ -132,7 +132,7 @@ static bool serve(struct daemon *daemon, dw_error *err)
         uv_run(&daemon->loop, UV_RUN_DEFAULT);
 
     http_stop(daemon->http);
-    if (!writer_close(daemon->writer))
+    if (!inputs_close(daemon->inputs))
         ok = fail(err, DW_STORE, "the last commit failed; the next start reads those events again");
     monitor_free(daemon->monitor);
     dw_close(daemon->store);

@@ -5,15 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An entry exists while its input has a lag, a trouble, or a change that is not stored. */
+const struct gauge_text GAUGES[GAUGE_COUNT] = {
+    [GAUGE_LAG_BYTES] = {"lag_bytes", "Bytes that an input holds and that have not been read."},
+    [GAUGE_LAG_MESSAGES] = {"lag_messages", "Messages of a Kafka topic that have not been read."},
+    [GAUGE_LAG_SECONDS] = {"lag_seconds", "How far the store is behind a database."},
+    [GAUGE_HELD_BYTES] = {"held_bytes", "Bytes of its log that a database keeps for this store."},
+};
+
+/* An entry exists while its input has a gauge, a trouble, or a change that is not stored. */
 struct entry {
     struct entry *next;
     char input[INPUT_NAME_BYTES];
     char trouble[1024]; /* empty if all is well */
     bool unstored;
-    bool has_lag;
-    enum lag_unit unit;
-    uint64_t lag;
+    unsigned measured; /* a bit for each gauge that has a value */
+    uint64_t gauges[GAUGE_COUNT];
 };
 
 struct monitor {
@@ -138,7 +144,7 @@ static void mark_stored(struct monitor *monitor, const struct entry *copy)
     struct entry *entry = *link;
     if (entry && strcmp(entry->trouble, copy->trouble) == 0) {
         entry->unstored = false;
-        if (!entry->trouble[0] && !entry->has_lag) {
+        if (!entry->trouble[0] && !entry->measured) {
             *link = entry->next;
             free(entry);
         }
@@ -168,25 +174,25 @@ void monitor_print_unstored(struct monitor *monitor, FILE *out)
     pthread_mutex_unlock(&monitor->lock);
 }
 
-void monitor_lag(struct monitor *monitor, const char *input, enum lag_unit unit, uint64_t lag)
+void monitor_gauge(struct monitor *monitor, const char *input, enum gauge gauge, uint64_t value)
 {
     pthread_mutex_lock(&monitor->lock);
     struct entry *entry = entry_for(monitor, input);
     if (entry) {
-        entry->has_lag = true;
-        entry->unit = unit;
-        entry->lag = lag;
+        entry->measured |= 1U << gauge;
+        entry->gauges[gauge] = value;
     }
     pthread_mutex_unlock(&monitor->lock);
 }
 
-void monitor_each_lag(struct monitor *monitor, enum lag_unit unit,
-                      void (*visit)(void *context, const char *input, uint64_t lag), void *context)
+void monitor_each_gauge(struct monitor *monitor, enum gauge gauge,
+                        void (*visit)(void *context, const char *input, uint64_t value),
+                        void *context)
 {
     pthread_mutex_lock(&monitor->lock);
     for (const struct entry *entry = monitor->entries; entry; entry = entry->next) {
-        if (entry->has_lag && entry->unit == unit)
-            visit(context, entry->input, entry->lag);
+        if (entry->measured & 1U << gauge)
+            visit(context, entry->input, entry->gauges[gauge]);
     }
     pthread_mutex_unlock(&monitor->lock);
 }

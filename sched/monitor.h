@@ -10,7 +10,19 @@ struct monitor;
 
 enum { INPUT_NAME_BYTES = 400 };
 
-enum lag_unit { LAG_BYTES, LAG_MESSAGES };
+/* What can be measured of an input. */
+enum gauge {
+    GAUGE_LAG_BYTES,
+    GAUGE_LAG_MESSAGES,
+    GAUGE_LAG_SECONDS,
+    GAUGE_HELD_BYTES,
+    GAUGE_COUNT
+};
+
+/* `name` is a field of /v1/inputs and, after `dwctl_input_`, a metric. */
+extern const struct gauge_text {
+    const char *name, *help;
+} GAUGES[GAUGE_COUNT];
 
 /* Since the daemon started. */
 struct totals {
@@ -37,15 +49,16 @@ void monitor_load_trouble(struct monitor *monitor, const char *trouble);
 void monitor_inherit(struct monitor *monitor, const char *input, const char *trouble, bool stands);
 
 /* Writes changed troubles to the store, for `status --check`; what fails is tried by the next
- * call. It waits for the write lock, so only the writer calls it. */
+ * call. It waits for the write lock, so only the thread of inputs.c calls it. */
 void monitor_store(struct monitor *monitor, dw_store *store);
 
 /* A line for each trouble that the store does not have, as when the disk is full. */
 void monitor_print_unstored(struct monitor *monitor, FILE *out);
 
-void monitor_lag(struct monitor *monitor, const char *input, enum lag_unit unit, uint64_t lag);
-void monitor_each_lag(struct monitor *monitor, enum lag_unit unit,
-                      void (*visit)(void *context, const char *input, uint64_t lag), void *context);
+void monitor_gauge(struct monitor *monitor, const char *input, enum gauge gauge, uint64_t value);
+void monitor_each_gauge(struct monitor *monitor, enum gauge gauge,
+                        void (*visit)(void *context, const char *input, uint64_t value),
+                        void *context);
 
 void monitor_add(struct monitor *monitor, const struct totals *more);
 struct totals monitor_totals(struct monitor *monitor);

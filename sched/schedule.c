@@ -217,7 +217,7 @@ static void carry_out(struct schedule *schedule, struct decision decision, dw_in
         break;
     case ACTION_CATCH_UP:
         log_line("%s is due; the inputs catch up first", dw_day_format(decision.day, day));
-        writer_catch_up(schedule->writer);
+        inputs_catch_up(schedule->inputs);
         schedule->attempts.asked_for = decision.day;
         schedule->attempts.asked_at = now;
         schedule->attempts.fruitless = false;
@@ -248,7 +248,7 @@ void schedule_tick(struct schedule *schedule)
         monitor_load_trouble(schedule->monitor, err.message);
         return;
     }
-    schedule->attempts.caught_up = writer_caught_up(schedule->writer);
+    schedule->attempts.caught_up = inputs_caught_up(schedule->inputs);
     struct decision decision = decide(&store, &schedule->attempts, now);
     if (decision.action == ACTION_NONE || decision.action == ACTION_PRUNE)
         schedule->attempts.failures = 0; /* a load by hand has done what ours could not */

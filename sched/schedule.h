@@ -3,7 +3,7 @@
 #define SCHED_SCHEDULE_H
 
 #include "decide.h"
-#include "writer.h"
+#include "input/inputs.h"
 
 struct hook;
 
@@ -13,7 +13,7 @@ struct schedule {
     const struct options *options;
     dw_store *store;
     struct monitor *monitor;
-    struct writer *writer;
+    struct inputs *inputs;
 
     struct attempts attempts;
     struct decision decision; /* the last one, which is that of the job if one runs */

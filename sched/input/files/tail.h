@@ -2,7 +2,7 @@
 #ifndef SCHED_TAIL_H
 #define SCHED_TAIL_H
 
-#include "input.h"
+#include "input/input.h"
 
 #include <zlib.h>
 

@@ -192,7 +192,7 @@ static void follow_report(struct input *input)
             if (file->root == root && !file->gone && file->size > file->tail.place.extent)
                 lag += file->size - file->tail.place.extent;
         }
-        monitor_lag(follow->monitor, root->path, LAG_BYTES, lag);
+        monitor_gauge(follow->monitor, root->path, GAUGE_LAG_BYTES, lag);
     }
 }
 
@@ -232,7 +232,7 @@ static bool add_root(struct follow *follow, const char *given, dw_error *err)
     return true;
 }
 
-struct input *follow_open(const struct options *options, struct monitor *monitor, dw_error *err)
+bool follow_open(const struct input_context *context, dw_error *err)
 {
     static const struct input_calls calls = {
         .rewind = follow_rewind,
@@ -244,15 +244,16 @@ struct input *follow_open(const struct options *options, struct monitor *monitor
         .report = follow_report,
         .close = follow_close,
     };
+    const struct options *options = context->options;
+    if (options->follow.count == 0)
+        return true;
     struct follow *follow = malloc(sizeof *follow);
-    if (!follow) {
-        fail_memory(err);
-        return NULL;
-    }
+    if (!follow)
+        return fail_memory(err);
     *follow = (struct follow){
-        .input.calls = &calls,
+        .input = {&calls, "files"},
         .options = options,
-        .monitor = monitor,
+        .monitor = context->monitor,
         .roots = calloc(options->follow.count, sizeof(struct root)),
         .buffer = malloc(TAIL_BUFFER_BYTES),
     };
@@ -262,7 +263,7 @@ struct input *follow_open(const struct options *options, struct monitor *monitor
     for (size_t i = 0; ok && i < options->follow.count; i++)
         ok = add_root(follow, options->follow.items[i], err);
     if (ok)
-        return &follow->input;
+        return input_add(context, &follow->input, err);
     follow_close(&follow->input);
-    return NULL;
+    return false;
 }

@@ -49,7 +49,7 @@ struct family {
     const char *name;
 };
 
-static void print_lag(void *context, const char *input, uint64_t lag)
+static void print_gauge(void *context, const char *input, uint64_t value)
 {
     const struct family *family = context;
     fprintf(family->out, "dwctl_%s{input=\"", family->name);
@@ -58,14 +58,17 @@ static void print_lag(void *context, const char *input, uint64_t lag)
             fputc('\\', family->out);
         fputc(*input == '\n' ? 'n' : *input, family->out);
     }
-    fprintf(family->out, "\"} %" PRIu64 "\n", lag);
+    fprintf(family->out, "\"} %" PRIu64 "\n", value);
 }
 
-static void print_lags(const struct api *api, FILE *out, enum lag_unit unit, const char *name,
-                       const char *help)
+static void print_inputs(const struct api *api, FILE *out)
 {
-    describe(out, name, "gauge", help);
-    monitor_each_lag(api->monitor, unit, print_lag, &(struct family){out, name});
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        char name[64];
+        snprintf(name, sizeof name, "input_%s", GAUGES[gauge].name);
+        describe(out, name, "gauge", GAUGES[gauge].help);
+        monitor_each_gauge(api->monitor, gauge, print_gauge, &(struct family){out, name});
+    }
 }
 
 /* A day is given as its midnight in UTC. Table names need no escaping. */
@@ -130,10 +133,7 @@ static void print_disk(const struct api *api, FILE *out)
 bool metrics_print(const struct api *api, FILE *out, dw_error *err)
 {
     print_totals(api, out);
-    print_lags(api, out, LAG_BYTES, "input_lag_bytes",
-               "What a followed path holds that has not been read.");
-    print_lags(api, out, LAG_MESSAGES, "input_lag_messages",
-               "What a Kafka topic holds that has not been read.");
+    print_inputs(api, out);
     print_disk(api, out);
     return print_schedule(api, out, err) &&
            print_tables(api, out, "rows", "table_rows", "Rows of a table, or events of a source.",

@@ -362,7 +362,7 @@ static void kafka_report(struct input *input)
                 lag += (uint64_t)(partition->high - partition->next);
         }
         if (topic->surveyed)
-            monitor_lag(kafka->monitor, topic->input, LAG_MESSAGES, lag);
+            monitor_gauge(kafka->monitor, topic->input, GAUGE_LAG_MESSAGES, lag);
     }
 }
 
@@ -451,8 +451,7 @@ static bool connect_to_brokers(struct kafka *kafka, const struct options *option
     return kafka->surveyor != NULL;
 }
 
-struct input *kafka_open(const struct options *options, dw_store *store, struct monitor *monitor,
-                         dw_error *err)
+bool kafka_open(const struct input_context *context, dw_error *err)
 {
     static const struct input_calls calls = {
         .rewind = kafka_rewind,
@@ -466,19 +465,20 @@ struct input *kafka_open(const struct options *options, dw_store *store, struct 
         .owns = kafka_owns,
         .close = kafka_close,
     };
+    const struct options *options = context->options;
+    if (!options->kafka)
+        return true;
     struct kafka *kafka = malloc(sizeof *kafka);
-    if (!kafka) {
-        fail_memory(err);
-        return NULL;
-    }
+    if (!kafka)
+        return fail_memory(err);
     *kafka = (struct kafka){
-        .input.calls = &calls,
-        .monitor = monitor,
+        .input = {&calls, "kafka"},
+        .monitor = context->monitor,
         .topics = calloc(options->topics.count, sizeof(struct topic)),
         .handles = calloc(options->topics.count, sizeof(rd_kafka_topic_t *)),
     };
-    if (connect_to_brokers(kafka, options, store, err))
-        return &kafka->input;
+    if (connect_to_brokers(kafka, options, context->store, err))
+        return input_add(context, &kafka->input, err);
     kafka_close(&kafka->input);
-    return NULL;
+    return false;
 }

@@ -2,7 +2,7 @@
 #ifndef SCHED_KAFKA_H
 #define SCHED_KAFKA_H
 
-#include "input.h"
+#include "input/input.h"
 
 #include <librdkafka/rdkafka.h>
 

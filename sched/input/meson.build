@@ -1,0 +1,4 @@
+dwsched_sources += files('inputs.c', 'writer.c')
+
+subdir('files')
+subdir('kafka')
