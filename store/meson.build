@@ -1,5 +1,5 @@
 store_sources = []
-foreach layer : ['base', 'kv', 'row', 'catalog', 'event', 'read', 'ingest', 'table', 'query',
+foreach layer : ['base', 'kv', 'row', 'catalog', 'event', 'read', 'table', 'ingest', 'query',
                  'load', 'transfer', 'care']
   subdir(layer)
 endforeach

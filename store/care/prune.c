@@ -9,9 +9,9 @@
 
 #include "base/day.h"
 #include "care/parts.h"
-#include "table/table.h"
-#include "row/rows.h"
 #include "event/partitions.h"
+#include "row/rows.h"
+#include "table/table.h"
 
 /* How far a source can be sealed, and the table that keeps it from going further. */
 struct reach {

@@ -2,8 +2,8 @@
 #include "care/verify.h"
 
 #include "base/day.h"
-#include "event/record.h"
 #include "event/live_record.h"
+#include "event/record.h"
 
 static dw_day day_of(const struct verify *verify, dw_instant instant)
 {

@@ -24,7 +24,7 @@ void watermark_encode(const struct watermark *watermark, struct buf *out)
 }
 
 bool watermark_is_before(const struct watermark *watermark, const struct place *place,
-                     struct calendar *calendar)
+                         struct calendar *calendar)
 {
     const struct place *newest = &watermark->place;
     int order = 0;
@@ -48,8 +48,8 @@ static size_t find_recent(const struct watermark *watermark, const struct record
     size_t low = 0;
     for (size_t high = watermark->recent.size / RECORD_SUFFIX_BYTES; low < high;) {
         size_t middle = (low + high) / 2;
-        if (memcmp(watermark->recent.data + middle * RECORD_SUFFIX_BYTES, suffix, RECORD_SUFFIX_BYTES) <
-            0)
+        if (memcmp(watermark->recent.data + middle * RECORD_SUFFIX_BYTES, suffix,
+                   RECORD_SUFFIX_BYTES) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -57,13 +57,15 @@ static size_t find_recent(const struct watermark *watermark, const struct record
     return low * RECORD_SUFFIX_BYTES;
 }
 
-bool watermark_admit(struct watermark *watermark, const struct record *event, struct calendar *calendar)
+bool watermark_admit(struct watermark *watermark, const struct record *event,
+                     struct calendar *calendar)
 {
     struct buf *recent = &watermark->recent;
     uint8_t suffix[RECORD_SUFFIX_BYTES];
     size_t at = find_recent(watermark, event, suffix);
     if ((at < recent->size && memcmp(recent->data + at, suffix, sizeof suffix) == 0) ||
-        !watermark_is_before(watermark, &event->place, calendar) || !buf_push(recent, sizeof suffix))
+        !watermark_is_before(watermark, &event->place, calendar) ||
+        !buf_push(recent, sizeof suffix))
         return false;
     memmove(recent->data + at + sizeof suffix, recent->data + at,
             recent->size - at - sizeof suffix);
@@ -75,8 +77,8 @@ bool watermark_admit(struct watermark *watermark, const struct record *event, st
     if (watermark->place.time < floor)
         watermark->place.time = floor;
 
-    size_t old =
-        find_recent(watermark, &(struct record){.stated = event->place.time - FOLLOW_ARRIVED}, suffix);
+    size_t old = find_recent(
+        watermark, &(struct record){.stated = event->place.time - FOLLOW_ARRIVED}, suffix);
     recent->size -= old;
     if (old)
         memmove(recent->data, recent->data + old, recent->size);

@@ -2,7 +2,8 @@
  * stated times and identities of its last minute's. That is enough to order a new one, and know a
  * replay.
  *
- *   watermark:  time (7 bytes), place, then the key suffix (event/record.h) of each event, in order */
+ *   watermark:  time (7 bytes), place, then the key suffix (event/record.h) of each event, in order
+ */
 #ifndef EVENT_WATERMARK_H
 #define EVENT_WATERMARK_H
 
@@ -22,9 +23,10 @@ void watermark_encode(const struct watermark *watermark, struct buf *out);
 
 /* Whether an event that has just arrived comes after the watermark's newest. */
 bool watermark_is_before(const struct watermark *watermark, const struct place *place,
-                     struct calendar *calendar);
+                         struct calendar *calendar);
 
 /* If the event is no replay and comes after the watermark's newest, makes it the newest. */
-bool watermark_admit(struct watermark *watermark, const struct record *event, struct calendar *calendar);
+bool watermark_admit(struct watermark *watermark, const struct record *event,
+                     struct calendar *calendar);
 
 #endif

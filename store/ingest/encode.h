@@ -3,8 +3,8 @@
 #ifndef INGEST_ENCODE_H
 #define INGEST_ENCODE_H
 
-#include "read/reader.h"
 #include "ingest/mapping.h"
+#include "read/reader.h"
 
 enum verdict { VERDICT_TAKEN, VERDICT_IGNORED, VERDICT_UNROUTED, VERDICT_REJECTED };
 

@@ -48,7 +48,8 @@ static void store_held(struct live_writer *self)
         buf_counted(value, bytes_of(value->data, watermark_size));
         buf_bytes(value, buf_view(&self->row));
         kv_delete(self->gone, key);
-        kv_put(self->rows, key, bytes_of(value->data + watermark_size, value->size - watermark_size));
+        kv_put(self->rows, key,
+               bytes_of(value->data + watermark_size, value->size - watermark_size));
     }
 }
 

@@ -36,8 +36,7 @@ static uint32_t intern(struct mappings *self, struct mapping *mapping, struct by
     uint32_t count = (uint32_t)BUF_COUNT(&mapping->names, struct member_name);
     struct member_name name = {.hash = hash_bytes(text, self->seed), .next = NO_NAME};
     for (uint32_t i = 0; i < count; i++)
-        if (name_at(mapping, i)->hash == name.hash &&
-            bytes_equal(name_at(mapping, i)->text, text))
+        if (name_at(mapping, i)->hash == name.hash && bytes_equal(name_at(mapping, i)->text, text))
             return i;
     if (mapping->data &&
         (count > mapping->wanted + UNWANTED_NAMES_MAX || text.size > NAME_BYTES_MAX))
@@ -92,7 +91,7 @@ static bool is_fed(const struct mappings *self, const struct mapping *mapping,
 }
 
 COLD_PATH static struct mapping *meet(struct mappings *self, const struct event *event,
-                                       uint64_t hash)
+                                      uint64_t hash)
 {
     struct arena *arena = &self->arena;
     if (BUF_COUNT(&self->known, struct mapping *) == TABLES_MAX)
@@ -170,9 +169,9 @@ static uint64_t hash_member(const struct json *member, uint64_t name_hash)
 }
 
 /* Finds a name that is not the one expected after `previous`, and expects it there next time. */
-__attribute__((noinline)) static uint32_t meet_name(struct mappings *self,
-                                                    struct mapping *mapping, struct bytes text,
-                                                    uint32_t previous, bool learn)
+__attribute__((noinline)) static uint32_t meet_name(struct mappings *self, struct mapping *mapping,
+                                                    struct bytes text, uint32_t previous,
+                                                    bool learn)
 {
     uint32_t index = intern(self, mapping, text);
     if (index == NO_NAME)
@@ -208,8 +207,8 @@ static uint64_t match_row(struct mappings *self, struct mapping *mapping, const 
     return sum;
 }
 
-uint64_t mapping_match(struct mappings *self, struct mapping *mapping,
-                        const struct event *event, dw_error *why)
+uint64_t mapping_match(struct mappings *self, struct mapping *mapping, const struct event *event,
+                       dw_error *why)
 {
     memset(mapping->data, 0, 2 * mapping->wanted * sizeof(struct json *));
     const uint64_t facts[] = {

@@ -35,7 +35,7 @@ struct mappings {
     const struct schema *schema;
     const struct relation *only; /* the one source that is fed, or NULL */
     uint64_t seed;               /* of identities */
-    struct buf *drift;            /* for seen_add: relation (varint), kind, counted name */
+    struct buf *drift;           /* for seen_add: relation (varint), kind, counted name */
     struct arena arena;
     struct buf known; /* of struct mapping * */
     struct mapping *last;
@@ -50,6 +50,6 @@ struct mapping *mappings_find(struct mappings *mappings, const struct event *eve
 /* Sets `data` and `old` from the event, and gives the hash of all that makes it this event,
  * whatever the order and spacing of its members. Fails `why` if a wanted name comes twice. */
 uint64_t mapping_match(struct mappings *mappings, struct mapping *mapping,
-                        const struct event *event, dw_error *why);
+                       const struct event *event, dw_error *why);
 
 #endif

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "base/day.h"
+#include "row/rows.h"
 #include "table/daily.h"
 #include "table/restate.h"
-#include "row/rows.h"
 
 /* What a run did to one table. */
 struct account {

@@ -1,7 +1,7 @@
 /* Takes every table back to a day, in one transaction. */
 #include "base/day.h"
-#include "table/restate.h"
 #include "row/rows.h"
+#include "table/restate.h"
 
 static void roll_back(const struct txn *txn, const struct relation *relation, dw_day day,
                       uint64_t run, struct list *list)

@@ -4,10 +4,10 @@
  *    opened, however many the table has.
  * 2. They are then copied out, in one allocation, and the transaction ends with the call. */
 #include "base/day.h"
-#include "table/replay.h"
 #include "query/answer.h"
 #include "query/lookup.h"
 #include "query/scan.h"
+#include "table/replay.h"
 
 struct question {
     const char *table;

@@ -32,7 +32,8 @@ static void prepare(struct txn *txn, void *context)
         scan_ask(txn, relation, DW_DAY_NONE, DW_DAY_NONE);
 }
 
-bool key_batch_open(struct key_batch *batch, dw_store *store, const struct key_batch_question *question)
+bool key_batch_open(struct key_batch *batch, dw_store *store,
+                    const struct key_batch_question *question)
 {
     batch->question = question;
     batch->lines.err = batch->keys.err = &batch->err;
@@ -115,7 +116,8 @@ static bool check_day(struct key_batch *batch, dw_day day)
     return scan_check_as_of(&txn, batch->finder.relation, day);
 }
 
-static bool parse_key(struct key_batch *batch, const struct json *fields, size_t count, struct key *key)
+static bool parse_key(struct key_batch *batch, const struct json *fields, size_t count,
+                      struct key *key)
 {
     const struct relation *relation = batch->finder.relation;
     struct bytes columns[DW_KEY_COLUMNS_MAX];

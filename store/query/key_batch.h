@@ -3,8 +3,8 @@
 #define QUERY_KEY_BATCH_H
 
 #include "base/sorter.h"
-#include "read/reader.h"
 #include "query/lookup.h"
+#include "read/reader.h"
 
 enum { BATCH_CHUNKS_MAX = 16 };
 
@@ -36,7 +36,8 @@ struct key_batch {
 };
 
 /* Begins the transaction of an all-zero batch, which is to be closed also after false. */
-bool key_batch_open(struct key_batch *batch, dw_store *store, const struct key_batch_question *question);
+bool key_batch_open(struct key_batch *batch, dw_store *store,
+                    const struct key_batch_question *question);
 void key_batch_close(struct key_batch *batch);
 
 /* Takes the next lines of the input. False if there are none. */

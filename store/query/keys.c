@@ -195,8 +195,8 @@ dw_status dw_get_keys(dw_store *store, const char *table, const char *path, dw_d
         return err->code;
     }
     keyed->lookups = lookups;
-    keyed->split = (struct rows_split){sizeof(struct reference), decoded_size(keyed->answer.relation),
-                                       keyed_take, answer_expand};
+    keyed->split = (struct rows_split){
+        sizeof(struct reference), decoded_size(keyed->answer.relation), keyed_take, answer_expand};
     *rows = &keyed->answer.rows;
     (*rows)->split = &keyed->split;
     (*rows)->next = keyed_next;

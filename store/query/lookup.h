@@ -2,8 +2,8 @@
 #ifndef QUERY_LOOKUP_H
 #define QUERY_LOOKUP_H
 
-#include "table/table.h"
 #include "query/shown.h"
+#include "table/table.h"
 
 /* A table or a live table in a read transaction; it needs no closing. */
 struct finder {

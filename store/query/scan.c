@@ -10,9 +10,9 @@
 #include <stdlib.h>
 
 #include "base/day.h"
+#include "event/live_record.h"
 #include "event/record.h"
 #include "query/lookup.h"
-#include "event/live_record.h"
 
 enum walk { WALK_NONE, WALK_PARTITIONS, WALK_KEYS };
 

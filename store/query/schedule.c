@@ -6,8 +6,8 @@
 
 #include "base/day.h"
 #include "catalog/state.h"
-#include "row/rows.h"
 #include "event/partitions.h"
+#include "row/rows.h"
 
 /* How long a due day may stay unloaded before that is trouble. */
 #define GRACE_MICROS (3600 * SECOND)

@@ -67,11 +67,13 @@ static bool only_key(struct decoded *decoded)
 static bool whole_row(struct decoded *decoded)
 {
     return row_decode(&decoded->relation->layout, decoded->row.row, decoded->cells) &&
-           relation_key_cells(decoded->relation, decoded->row.key, decoded->cells, &decoded->key_room);
+           relation_key_cells(decoded->relation, decoded->row.key, decoded->cells,
+                              &decoded->key_room);
 }
 
-struct decoded *decoded_of(void *memory, const struct schema *schema, const struct relation *relation,
-                     const struct row_ref *row, dw_error *err)
+struct decoded *decoded_of(void *memory, const struct schema *schema,
+                           const struct relation *relation, const struct row_ref *row,
+                           dw_error *err)
 {
     struct decoded *decoded = memory;
     decoded->schema = schema;
@@ -95,8 +97,8 @@ static void added_value(const struct decoded *decoded, enum shown shown, dw_valu
                                                 : "delete";
         *value = (dw_value){.type = DW_TEXT, .plain = true, .text = op, .size = strlen(op)};
     } else if (shown == SHOWN_TIME) {
-        *value =
-            (dw_value){.type = DW_TIMESTAMP, .integer = zone_wall(decoded->schema->zone, row->time)};
+        *value = (dw_value){.type = DW_TIMESTAMP,
+                            .integer = zone_wall(decoded->schema->zone, row->time)};
     } else {
         *value =
             (dw_value){.type = DW_DATE, .integer = shown == SHOWN_START ? row->start : row->dt};

@@ -33,8 +33,9 @@ size_t decoded_size(const struct relation *relation);
 
 /* Makes a view of the row in `memory`, finding its cells and converting none. NULL, with `err`
  * failed, if the row is damaged. Needs no transaction, so any thread may call it. */
-struct decoded *decoded_of(void *memory, const struct schema *schema, const struct relation *relation,
-                     const struct row_ref *row, dw_error *err);
+struct decoded *decoded_of(void *memory, const struct schema *schema,
+                           const struct relation *relation, const struct row_ref *row,
+                           dw_error *err);
 
 /* One value, or the first `count`. Text lives until the view's memory is used again. */
 void decoded_value(struct decoded *view, size_t column, dw_value *value);

@@ -253,7 +253,8 @@ static size_t fill(struct input *input, struct buf *text)
         if (input->stream.ended)
             return text->size;
         look_over(input, buf_view(text), &cut);
-        if (cut.whole && (text->size >= STREAM_STEP_BYTES / 2 || !text_stream_ready(&input->stream)))
+        if (cut.whole &&
+            (text->size >= STREAM_STEP_BYTES / 2 || !text_stream_ready(&input->stream)))
             return cut.whole;
         if (text->size > DW_LINE_BYTES_MAX + 1) {
             if (!skip_long_line(input, text, &cut))

@@ -52,7 +52,8 @@ static bool open_converter(struct text_stream *stream, const char *encoding, dw_
                : err_memory(err);
 }
 
-bool text_stream_open(struct text_stream *stream, const char *path, const char *encoding, dw_error *err)
+bool text_stream_open(struct text_stream *stream, const char *path, const char *encoding,
+                      dw_error *err)
 {
     stream->fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                         : open(path, O_RDONLY | O_CLOEXEC);

@@ -34,7 +34,8 @@ struct text_stream {
 };
 
 /* `stream` is zeroed, and must be closed even after a failure. `path` is "-" for standard input. */
-bool text_stream_open(struct text_stream *stream, const char *path, const char *encoding, dw_error *err);
+bool text_stream_open(struct text_stream *stream, const char *path, const char *encoding,
+                      dw_error *err);
 void text_stream_close(struct text_stream *stream);
 
 /* Appends about STREAM_STEP_BYTES at most, perhaps nothing, and reads the file at most once. False

@@ -33,8 +33,8 @@ static inline void key_set(struct key *key, struct bytes bytes)
         memmove(key->bytes, bytes.data, key->size);
 }
 
-/* Where to seek for the next row key: bytes, kept in `room`, that sort after every entry which starts
- * with `key`, and before every later key. */
+/* Where to seek for the next row key: bytes, kept in `room`, that sort after every entry which
+ * starts with `key`, and before every later key. */
 static inline struct bytes key_after(struct bytes key, struct key *room)
 {
     key_set(room, key);

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
+#include "event/partitions.h"
 #include "table/lookup_index.h"
 #include "table/recent.h"
 #include "table/step.h"
-#include "event/partitions.h"
 
 enum { PROGRESS_EVENTS = 1 << 14 };
 

@@ -95,13 +95,13 @@ static bool next_in(struct kv_part *part, const struct relation *zipper, struct 
 }
 
 bool lookup_index_next(struct table *snapshot, const struct relation *zipper, struct bytes key,
-                struct key *asker)
+                       struct key *asker)
 {
     return next_in(lookup_index_part(snapshot), zipper, key, asker);
 }
 
 void lookup_index_make_stale(const struct txn *txn, const struct relation *zipper, struct bytes key,
-                      dw_day day)
+                             dw_day day)
 {
     SCHEMA_EACH (snapshot, txn->schema) {
         if (snapshot->kind != KIND_SNAPSHOT || !relation_looks_up(snapshot, zipper))

@@ -16,11 +16,11 @@ bool lookup_key(const struct lookup *lookup, const struct cell *cells, struct ke
 
 /* Replaces `*asker` (at first empty) with the next row that asked `zipper` for `key`. */
 bool lookup_index_next(struct table *snapshot, const struct relation *zipper, struct bytes key,
-                struct key *asker);
+                       struct key *asker);
 
 /* Makes the rows that asked for a zipper's key stale from `day`, in every snapshot. */
 void lookup_index_make_stale(const struct txn *txn, const struct relation *zipper, struct bytes key,
-                      dw_day day);
+                             dw_day day);
 
 /* Removes the entries of one of the snapshot's own keys; it reads the whole index. */
 void lookup_index_erase(struct table *snapshot, struct bytes key);

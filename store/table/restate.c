@@ -6,8 +6,8 @@
 
 #include "base/day.h"
 #include "event/record.h"
-#include "table/lookup_index.h"
 #include "table/daily.h"
+#include "table/lookup_index.h"
 #include "table/recent.h"
 #include "table/replay.h"
 

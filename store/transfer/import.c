@@ -11,9 +11,9 @@
 
 #include "base/day.h"
 #include "catalog/forgotten.h"
-#include "table/lookup_index.h"
-#include "row/rows.h"
 #include "event/partitions.h"
+#include "row/rows.h"
+#include "table/lookup_index.h"
 
 /* The row before this one, in the sorter's order. */
 struct previous {

@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "base/day.h"
-#include "transfer/import.h"
 #include "read/reader.h"
 #include "table/table.h"
+#include "transfer/import.h"
 
 enum { FAULTS_LISTED = 100 };
 

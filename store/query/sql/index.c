@@ -39,7 +39,8 @@ static void add_row(struct sql_table *table, struct row_index *index, const stru
                     void *memory)
 {
     struct session *session = table->session;
-    struct decoded *view = decoded_of(memory, session->txn.schema, table->relation, row, session->err);
+    struct decoded *view =
+        decoded_of(memory, session->txn.schema, table->relation, row, session->err);
     dw_value stored = {0};
     if (view)
         decoded_value(view, index->column, &stored);
