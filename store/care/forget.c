@@ -7,10 +7,10 @@
 #include "care/parts.h"
 #include "catalog/forgotten.h"
 #include "catalog/route_record.h"
-#include "table/lookup_index.h"
-#include "row/rows.h"
-#include "event/partitions.h"
 #include "event/live_record.h"
+#include "event/partitions.h"
+#include "row/rows.h"
+#include "table/lookup_index.h"
 
 struct forget {
     struct txn txn;
@@ -92,6 +92,7 @@ static void erase_from_table(struct forget *forget, const struct relation *relat
     table_close(&table);
     buf_free(&versions);
     erase_stale_note(forget, relation);
+    sides_erase_key(forget->txn.kv, relation, key);
     report_erased(forget, relation, rows);
 }
 
@@ -183,7 +184,7 @@ static uint64_t erase_by_key(struct forget *forget, const struct holders *holder
     if (!spells_key(forget, live, &texts, &key))
         return 0;
     forgotten_add(&forget->txn, live, key_view(&key));
-    kv_delete(kv_side(forget->txn.kv, SIDE_GONE, live->name), key_view(&key));
+    sides_erase_key(forget->txn.kv, live, key_view(&key));
     return kv_delete(kv_partition(forget->txn.kv, live->name, DW_DAY_OPEN), key_view(&key));
 }
 
@@ -275,6 +276,7 @@ static void erase_from(struct forget *forget, const struct relation *relation)
     const struct txn *txn = &forget->txn;
     if (relation == forget->source) {
         forgotten_add(txn, relation, key_view(&forget->key));
+        sides_erase_key(txn->kv, relation, key_view(&forget->key));
         report_erased(forget, relation, source_erase_key(txn, relation, key_view(&forget->key)));
     } else if (relation_is_table(relation)) {
         if (relation->source == forget->source)

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 
 #include "base/day.h"
+#include "event/live_record.h"
 #include "event/record.h"
 #include "row/rows.h"
-#include "event/live_record.h"
 
 enum { FAULTS_MAX = 100, NO_ROW_KEY = KV_KEY_BYTES_MAX };
 
@@ -101,8 +101,10 @@ static const struct role *enter_part(struct verify *verify, const char *name)
     verify->part = kv_part(verify->txn.kv, name);
     char head[KV_NAME_BYTES_MAX];
     char *tail = strchr(memcpy(head, name, strlen(name) + 1), '/');
-    if (!tail)
+    if (!tail) {
+        verify_that(verify, head[0] == '#' && side_find(head + 1, NULL), "it is of no known kind");
         return &checksums_only;
+    }
     *tail++ = '\0';
     const char *side = head[0] == '#' ? head + 1 : NULL;
     const struct relation *relation = schema_find(verify->txn.schema, side ? tail : head);
@@ -111,7 +113,8 @@ static const struct role *enter_part(struct verify *verify, const char *name)
         kv_damaged(verify->part, "it belongs to no table");
         return &checksums_only;
     }
-    if (!enter_relation(verify, relation))
+    if (!verify_that(verify, !side || side_find(side, relation), "it is of no known kind") ||
+        !enter_relation(verify, relation))
         return &checksums_only;
     for (const struct role *role = roles; role < roles + COUNT_OF(roles); role++)
         if (role->kind == relation->kind &&

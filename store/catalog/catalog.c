@@ -5,10 +5,6 @@
 #include "catalog/definition.h"
 #include "catalog/route.h"
 
-static const char *const parts[] = {SIDE_CATALOG,      SIDE_STATE,      SIDE_RUNS,
-                                    SIDE_REJECTS,      SIDE_ROUTES,     SIDE_INPUTS,
-                                    SIDE_ROUTE_STAMPS, SIDE_BOOTSTRAPS, SIDE_TOUCHED};
-
 struct bytes catalog_get(struct kv_txn *kv, const char *name)
 {
     struct bytes value;
@@ -45,8 +41,10 @@ static void put_number(struct kv_txn *kv, const char *name, uint64_t number)
 
 void catalog_make_parts(struct kv_txn *kv)
 {
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        struct kv_part *part = kv_side(kv, parts[i], NULL);
+    SIDE_EACH (side) {
+        if (side->owners != OF_STORE)
+            continue;
+        struct kv_part *part = kv_side(kv, side->name, NULL);
         if (kv_count(part) == 0) {
             kv_put(part, bytes_text("-"), bytes_text(""));
             kv_delete(part, bytes_text("-"));
@@ -67,8 +65,10 @@ void catalog_create(struct kv_txn *kv, struct bytes definition, const struct sch
 
 void catalog_open(struct kv_txn *kv)
 {
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        kv_side(kv, parts[i], NULL);
+    SIDE_EACH (side) {
+        if (side->owners == OF_STORE)
+            kv_side(kv, side->name, NULL);
+    }
     uint64_t format = get_number(kv, "format");
     if (format > DW_FORMAT_VERSION)
         err_set(kv_error(kv), DW_STORE,

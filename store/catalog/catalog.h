@@ -4,14 +4,8 @@
 #define CATALOG_CATALOG_H
 
 #include "base/day.h"
+#include "catalog/sides.h"
 #include "catalog/store.h"
-
-#define SIDE_CATALOG "catalog"
-#define SIDE_STATE "state"
-#define SIDE_RUNS "runs"
-#define SIDE_REJECTS "rejects"
-#define SIDE_ROUTES "routes"
-#define SIDE_INPUTS "inputs"
 
 /* A day that was stored as a varint. */
 static inline dw_day catalog_day(struct unpack *in)

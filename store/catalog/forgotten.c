@@ -1,8 +1,8 @@
 #include "catalog/forgotten.h"
 
-#include "base/hash.h"
+#include "catalog/sides.h"
 
-#define SIDE_FORGOTTEN "forgotten"
+#include "base/hash.h"
 
 enum { HASH_BYTES = 8 };
 

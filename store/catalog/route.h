@@ -2,6 +2,7 @@
 #ifndef CATALOG_ROUTE_H
 #define CATALOG_ROUTE_H
 
+#include "catalog/sides.h"
 #include "catalog/store.h"
 
 /* Adds or changes the route to `sink` from a row of a routes table: an object with `source_table`,
@@ -12,10 +13,5 @@ bool route_put(struct txn *txn, struct bytes sink, const struct json *row, dw_er
 
 /* Whether there was such a route. Both call txn_schema_changed. */
 bool route_remove(struct txn *txn, struct bytes sink);
-
-/* The catalog's side parts that ingest writes: see docs/storage.md. */
-#define SIDE_ROUTE_STAMPS "route-stamps"
-#define SIDE_BOOTSTRAPS "bootstraps"
-#define SIDE_TOUCHED "touched"
 
 #endif

@@ -1,8 +1,8 @@
 #include "catalog/seen.h"
 
-#include "catalog/names.h"
+#include "catalog/sides.h"
 
-#define SIDE_SEEN "seen"
+#include "catalog/names.h"
 
 /* Columns stop short of the limit, so that they cannot crowd out the databases. */
 enum { SEEN_MAX = 1000, SEEN_COLUMNS_MAX = 900 };

@@ -2,9 +2,8 @@
 #ifndef CATALOG_STATE_H
 #define CATALOG_STATE_H
 
+#include "catalog/sides.h"
 #include "catalog/store.h"
-
-#define SIDE_STALE "stale"
 
 struct state {
     dw_day sealed_through;

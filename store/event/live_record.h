@@ -8,8 +8,6 @@
 
 #include "base/buf.h"
 
-#define SIDE_GONE "gone"
-
 static inline struct bytes live_row(struct bytes value)
 {
     struct unpack in = unpack_of(value);

@@ -9,13 +9,11 @@
 #ifndef EVENT_RECORD_H
 #define EVENT_RECORD_H
 
+#include "catalog/sides.h"
 #include "catalog/store.h"
 #include "event/order.h"
 
 enum { RECORD_SUFFIX_BYTES = 15 };
-
-#define SIDE_MOVED "moved"
-#define SIDE_MARKS "marks"
 
 struct record {
     struct bytes key;

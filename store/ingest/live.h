@@ -6,9 +6,6 @@
 #include "catalog/state.h"
 #include "event/watermark.h"
 
-/* `#truncated/<live table>` has one entry: the watermark of its truncates. */
-#define SIDE_TRUNCATED "truncated"
-
 struct live_writer {
     const struct txn *txn;
     const struct relation *table;

@@ -12,9 +12,6 @@
 
 #include "base/buf.h"
 
-#define SIDE_ENDS "ends"
-#define SIDE_DELETED "deleted"
-
 enum { ENDS_MAX = 8 };
 
 struct ends {

@@ -1,8 +1,9 @@
 /* Zipper and snapshot tables as they are stored, key by key.
  *
  * A zipper's open partition has an entry for each current row, but a newer one may wait in
- * `#recent/<table>` (table/recent.h): read it through this header, never directly. table/ends.h says
- * how its closed versions are found. A snapshot's `#where/<table>` maps a key to its partition, and
+ * `#recent/<table>` (table/recent.h): read it through this header, never directly. table/ends.h
+ * says how its closed versions are found. A snapshot's `#where/<table>` maps a key to its
+ * partition, and
  * `#asked/<table>` has the rows that ever looked up a key. What a load overwrote in place is in
  * `#before/<table>` (row key, day of that load). */
 #ifndef TABLE_TABLE_H
@@ -11,12 +12,6 @@
 #include "catalog/ledger.h"
 #include "catalog/state.h"
 #include "table/ends.h"
-
-#define SIDE_RECENT "recent"
-#define SIDE_SWEEP "sweep"
-#define SIDE_WHERE "where"
-#define SIDE_LOOKUP_INDEX "asked"
-#define SIDE_BEFORE "before"
 
 /* A stored row. */
 struct version {

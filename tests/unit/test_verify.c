@@ -309,6 +309,14 @@ TEST(a_partition_of_no_table)
     expect_fault(false, "nothing/2020-01-01 is damaged: it belongs to no table");
 }
 
+TEST(side_parts_that_the_registry_lacks)
+{
+    kv_put(part("#unheard-of"), bytes_text("k"), bytes_text(""));
+    kv_put(part("#where/z"), bytes_text("k"), bytes_text(""));
+    expect_fault(false, "#unheard-of is damaged: it is of no known kind");
+    assert_non_null(strstr(f.notices, "#where/z is damaged: it is of no known kind"));
+}
+
 TEST(only_deep_sees_a_wrong_value_in_history)
 {
     struct version version = version_in("z/2020-01-01", day(1), "1");
@@ -371,6 +379,7 @@ int main(void)
         CASE(a_live_key_that_is_deleted_and_present),
         CASE(a_stale_key_that_no_load_would_restate),
         CASE(a_partition_of_no_table),
+        CASE(side_parts_that_the_registry_lacks),
         CASE(only_deep_sees_a_wrong_value_in_history),
         CASE(only_deep_sees_a_lost_key_and_an_invented_one),
         CASE(only_deep_sees_a_lost_before_image),
