@@ -194,6 +194,10 @@ struct driver {
      * stream is there already. */
     enum stream (*read)(struct link *link, log_mark goal, dw_error *err);
 
+    /* Where the last transaction that the stream has delivered ends, or where it was started. The
+     * log can be ahead of what a snapshot sees, and the engine then opens another. */
+    log_mark (*delivered)(struct link *link);
+
     /* The position after the last transaction that has ended, or further if the log has nothing of
      * interest up to there; the link's, until its next call. NULL if memory runs out. */
     const char *(*position)(struct link *link);
