@@ -81,6 +81,75 @@ def test_a_topic_that_was_made_anew_is_not_read_from_the_old_offset(w, kafka):
         daemon.unhealthy("made anew")
 
 
+def test_a_partition_that_was_cut_short_and_has_grown_again_stops_until_from_is_given(w, kafka):
+    kafka.send("two", 0, *messages(1, 2, 3))
+    with Daemon(w, *kafka.options()):
+        w.wait_for(3, "scan", "s")
+    with Cluster(two=1) as other:
+        other.send("two", 0, *messages(1, 2, 4, 5))
+        for _ in range(2):
+            with Daemon(w, *other.options()) as daemon:
+                daemon.logged("kafka:two/0: .*offset 2 holds another message")
+                daemon.unhealthy("has grown again")
+        assert stored_ids(w, 3) == [1, 2, 3]
+        with Daemon(w, *other.options(), "--from", "beginning") as daemon:
+            assert stored_ids(w, 5) == [1, 2, 3, 4, 5]
+            daemon.healthy()
+
+
+@pytest.mark.parametrize("third", [3, 30])
+def test_a_broker_that_comes_back_is_read_on_only_if_it_has_the_last_message(w, kafka, third):
+    """The second cluster's broker has the first one's id, so the running daemon takes it for that one."""
+    kafka.send("two", 0, *messages(1, 2, 3))
+    with Cluster(two=1) as other:
+        other.send("two", 0, *messages(1, 2, third, 4))
+        other.set_up(False)
+        with Daemon(w, "--kafka", f"{kafka.brokers},{other.brokers}", "--topic", "two") as daemon:
+            w.wait_for(3, "scan", "s")
+            kafka.set_up(False)
+            other.set_up(True)
+            if third == 3:
+                assert stored_ids(w, 4) == [1, 2, 3, 4]
+                assert daemon.counted("duplicate") == 0
+            else:
+                daemon.unhealthy("offset 2 holds another message")
+                assert stored_ids(w, 3) == [1, 2, 3]
+
+
+def test_a_new_leader_is_asked_for_the_last_message_again(w):
+    w.init()
+    with Cluster(brokers=2, one=2) as kafka:
+        for partition in (0, 1):  # so that the daemon is connected to both, and the change makes no new connection
+            kafka.set_leader("one", partition, partition + 1)
+            kafka.send("one", partition, *messages(partition))
+        with Daemon(w, *kafka.options()) as daemon:
+            w.wait_for(2, "scan", "s")
+            kafka.set_leader("one", 0, 2)
+            kafka.send("one", 0, *messages(2))
+            daemon.logged("reading kafka:one/0 from offset 1")
+            assert stored_ids(w, 3) == [0, 1, 2]
+            assert daemon.counted("duplicate") == 0
+
+
+@pytest.mark.parametrize("leader", [-1, 2], ids=["no leader", "a dead leader"])
+def test_a_partition_with_no_leader_is_trouble_and_holds_up_no_other(w, leader):
+    w.init()
+    with Cluster(brokers=2, one=2) as kafka:
+        for partition in (0, 1):
+            kafka.set_leader("one", partition, 1)
+            kafka.send("one", partition, *messages(partition))
+        kafka.set_leader("one", 0, leader)
+        kafka.set_up(False, broker=2)
+        with Daemon(w, *kafka.options()) as daemon:
+            assert stored_ids(w, 1) == [1]
+            daemon.unhealthy("kafka:one/0")
+            assert "load through" not in daemon.log()
+            kafka.set_leader("one", 0, 1)
+            assert stored_ids(w, 2) == [0, 1]
+            daemon.logged("done in")
+            daemon.healthy()
+
+
 def test_partitions_that_appear_later_are_read_from_their_beginning(w, kafka):
     kafka.send("one", 1, *messages(1))
     kafka.hide("one", True)

@@ -25,11 +25,11 @@ def client(**properties):
 
 
 class Cluster:
-    """One broker on loopback. It keeps the last 5 MiB of a partition."""
+    """Brokers on loopback, numbered from 1. They keep the last 5 MiB of a partition."""
 
-    def __init__(self, **topics):
+    def __init__(self, brokers=1, **topics):
         self.host = client()
-        self.cluster = call("mock_cluster_new", self.host, 1, returns=c_void_p)
+        self.cluster = call("mock_cluster_new", self.host, brokers, returns=c_void_p)
         self.brokers = call("mock_cluster_bootstraps", self.cluster, returns=c_char_p).decode()
         self.producer = client(**{"bootstrap.servers": self.brokers, "reconnect.backoff.max.ms": "100"})
         self.topics = {}
@@ -58,8 +58,12 @@ class Cluster:
             assert call("produce", self.topics[topic], partition, COPY, value, size, None, c_size_t(0), None) == 0
         assert call("flush", self.producer, 30000) == 0
 
-    def set_up(self, up):
-        assert call("mock_broker_set_up" if up else "mock_broker_set_down", self.cluster, 1) == 0
+    def set_up(self, up, broker=1):
+        assert call("mock_broker_set_up" if up else "mock_broker_set_down", self.cluster, broker) == 0
+
+    def set_leader(self, topic, partition, broker):
+        """-1 leaves it with none."""
+        assert call("mock_partition_set_leader", self.cluster, topic, partition, broker) == 0
 
     def hide(self, topic, hidden):
         call("mock_topic_set_error", self.cluster, topic, UNKNOWN_TOPIC if hidden else 0, returns=None)

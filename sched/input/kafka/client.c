@@ -1,3 +1,4 @@
+/* The librdkafka client: its properties, and what it tells of itself. */
 #include "kafka.h"
 
 #include <ctype.h>
@@ -43,6 +44,26 @@ static void on_error(rd_kafka_t *client, int error, const char *reason, void *co
         return;
     quiet_until_ms = steady_ms() + COMPLAINT_GAP_MS;
     log_line("kafka: %s", reason);
+}
+
+/* Called on the broker's thread. */
+static rd_kafka_resp_err_t on_broker_state(rd_kafka_t *client, int32_t broker, const char *protocol,
+                                           const char *host, int port, const char *state,
+                                           void *context)
+{
+    (void)client, (void)broker, (void)protocol, (void)host, (void)port;
+    atomic_uint *connections = context;
+    if (strcmp(state, "UP") == 0)
+        ++*connections;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t on_new(rd_kafka_t *client, const rd_kafka_conf_t *conf, void *context,
+                                  char *why, size_t room)
+{
+    (void)conf, (void)why, (void)room;
+    return rd_kafka_interceptor_add_on_broker_state_change(client, "dwctl", on_broker_state,
+                                                           context);
 }
 
 static bool set(rd_kafka_conf_t *conf, const char *name, const char *value, dw_error *err)
@@ -106,11 +127,12 @@ static bool set_from_file(rd_kafka_conf_t *conf, const char *path, dw_error *err
     return ok;
 }
 
-rd_kafka_t *kafka_client(const struct options *options, dw_error *err)
+rd_kafka_t *kafka_client(const struct options *options, atomic_uint *connections, dw_error *err)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
+    rd_kafka_conf_interceptor_add_on_new(conf, "dwctl", on_new, connections);
     rd_kafka_t *client = NULL;
     char why[512];
     if (set_all(conf, DEFAULTS, sizeof DEFAULTS / sizeof *DEFAULTS, err) &&

@@ -1,6 +1,8 @@
+/* Asks the brokers which partitions the topics have, and which offsets each holds. librdkafka fails
+ * a request for offsets as a whole, so each leader is asked apart, and none for a partition that
+ * has no leader. */
 #include "kafka.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <uv.h>
 
@@ -17,17 +19,17 @@ struct surveyor {
     uv_mutex_t lock; /* of the rest */
     uv_cond_t wanted;
     bool urgent;
-    uint64_t wish;
+    uint64_t request;
     struct survey *newest;
 };
 
 /* Kafka's one request for offsets: by time, or with the times that stand for the two ends. */
-static rd_kafka_resp_err_t ask_offsets(const struct surveyor *surveyor, const char *name,
-                                       int64_t time, struct topic_survey *topic)
+static rd_kafka_resp_err_t ask_offsets(const struct surveyor *surveyor,
+                                       rd_kafka_topic_partition_list_t *list, int64_t time,
+                                       struct topic_survey *topic)
 {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(topic->count);
-    for (int32_t i = 0; i < topic->count; i++)
-        rd_kafka_topic_partition_list_add(list, name, i)->offset = time;
+    for (int i = 0; i < list->cnt; i++)
+        list->elems[i].offset = time;
     rd_kafka_resp_err_t error =
         surveyor->stopping ? RD_KAFKA_RESP_ERR__DESTROY
                            : rd_kafka_offsets_for_times(surveyor->client, list, REQUEST_MS);
@@ -35,7 +37,7 @@ static rd_kafka_resp_err_t ask_offsets(const struct surveyor *surveyor, const ch
         const rd_kafka_topic_partition_t *answer = &list->elems[i];
         struct bounds *bounds = &topic->partitions[answer->partition];
         if (answer->err || (time < 0 && answer->offset < 0))
-            error = answer->err ? answer->err : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+            bounds->error = answer->err ? answer->err : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
         else if (time == RD_KAFKA_OFFSET_BEGINNING)
             bounds->low = answer->offset;
         else if (time == RD_KAFKA_OFFSET_END)
@@ -43,55 +45,73 @@ static rd_kafka_resp_err_t ask_offsets(const struct surveyor *surveyor, const ch
         else
             bounds->at_time = answer->offset < 0 ? bounds->high : answer->offset;
     }
-    rd_kafka_topic_partition_list_destroy(list);
     return error;
 }
 
-static rd_kafka_resp_err_t count_partitions(rd_kafka_t *client, rd_kafka_topic_t *handle,
-                                            int32_t *count)
+static void ask_leader(const struct surveyor *surveyor,
+                       const struct rd_kafka_metadata_topic *metadata, int32_t leader,
+                       struct topic_survey *topic)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
+    for (int i = 0; i < metadata->partition_cnt; i++) {
+        int32_t number = metadata->partitions[i].id;
+        if (metadata->partitions[i].leader == leader && number >= 0 && number < topic->count) {
+            rd_kafka_topic_partition_list_add(list, metadata->topic, number);
+            topic->partitions[number].error = RD_KAFKA_RESP_ERR_NO_ERROR;
+        }
+    }
+    rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
+    const int64_t times[] = {RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END, surveyor->time_ms};
+    for (int i = 0; list->cnt > 0 && !error && i < (surveyor->time_ms >= 0 ? 3 : 2); i++)
+        error = ask_offsets(surveyor, list, times[i], topic);
+    for (int i = 0; error && i < list->cnt; i++)
+        topic->partitions[list->elems[i].partition].error = error;
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+static rd_kafka_resp_err_t ask_leaders(const struct surveyor *surveyor,
+                                       const struct rd_kafka_metadata *metadata,
+                                       struct topic_survey *topic)
+{
+    const struct rd_kafka_metadata_topic *found =
+        metadata->topic_cnt == 1 ? metadata->topics : NULL;
+    if (!found || found->err || found->partition_cnt <= 0)
+        return found && found->err ? found->err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    if (!(topic->partitions = calloc((size_t)found->partition_cnt, sizeof *topic->partitions)))
+        return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
+    topic->count = found->partition_cnt;
+    for (int32_t i = 0; i < topic->count; i++)
+        topic->partitions[i].error = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    for (int i = 0; i < metadata->broker_cnt; i++)
+        ask_leader(surveyor, found, metadata->brokers[i].id, topic);
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* Returns whether all of the topic could be surveyed. */
+static bool survey_topic(const struct surveyor *surveyor, rd_kafka_topic_t *handle,
+                         struct topic_survey *topic)
 {
     const struct rd_kafka_metadata *metadata;
-    rd_kafka_resp_err_t error = rd_kafka_metadata(client, 0, handle, &metadata, REQUEST_MS);
-    if (error)
-        return error;
-    *count = metadata->topic_cnt == 1 ? metadata->topics[0].partition_cnt : 0;
-    error = metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_NO_ERROR;
+    if ((topic->error = rd_kafka_metadata(surveyor->client, 0, handle, &metadata, REQUEST_MS)))
+        return false;
+    topic->error = ask_leaders(surveyor, metadata, topic);
     rd_kafka_metadata_destroy(metadata);
-    return error || *count > 0 ? error : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-}
-
-static rd_kafka_resp_err_t survey_topic(const struct surveyor *surveyor, rd_kafka_topic_t *handle,
-                                        struct topic_survey *topic)
-{
-    const char *name = rd_kafka_topic_name(handle);
-    rd_kafka_resp_err_t error = count_partitions(surveyor->client, handle, &topic->count);
-    if (error)
-        return error;
-    if (!(topic->partitions = calloc((size_t)topic->count, sizeof *topic->partitions)))
-        return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
-    error = ask_offsets(surveyor, name, RD_KAFKA_OFFSET_BEGINNING, topic);
-    if (!error)
-        error = ask_offsets(surveyor, name, RD_KAFKA_OFFSET_END, topic);
-    if (!error && surveyor->time_ms >= 0)
-        error = ask_offsets(surveyor, name, surveyor->time_ms, topic);
-    return error;
+    bool whole = !topic->error;
+    for (int32_t i = 0; i < topic->count; i++)
+        whole &= !topic->partitions[i].error;
+    return whole;
 }
 
 /* NULL without memory. */
-static struct survey *survey_all(const struct surveyor *surveyor, uint64_t wish, bool *failed)
+static struct survey *survey_all(const struct surveyor *surveyor, uint64_t request, bool *failed)
 {
     struct survey *survey = calloc(1, sizeof *survey + surveyor->count * sizeof *survey->topics);
     if (!survey)
         return NULL;
-    survey->wish = wish;
+    survey->request = request;
     survey->count = surveyor->count;
-    for (size_t i = 0; i < survey->count && !surveyor->stopping; i++) {
-        struct topic_survey *topic = &survey->topics[i];
-        if ((topic->error = survey_topic(surveyor, surveyor->topics[i], topic))) {
-            topic->count = 0;
-            *failed = true;
-        }
-    }
+    for (size_t i = 0; i < survey->count && !surveyor->stopping; i++)
+        *failed |= !survey_topic(surveyor, surveyor->topics[i], &survey->topics[i]);
     return survey;
 }
 
@@ -107,11 +127,11 @@ static void run(void *argument)
     struct surveyor *surveyor = argument;
     uv_mutex_lock(&surveyor->lock);
     while (!surveyor->stopping) {
-        uint64_t wish = surveyor->wish;
+        uint64_t request = surveyor->request;
         bool failed = false;
         surveyor->urgent = false;
         uv_mutex_unlock(&surveyor->lock);
-        struct survey *survey = survey_all(surveyor, wish, &failed);
+        struct survey *survey = survey_all(surveyor, request, &failed);
         uv_mutex_lock(&surveyor->lock);
         survey_free(surveyor->newest);
         surveyor->newest = survey;
@@ -145,7 +165,7 @@ void surveyor_stop(struct surveyor *surveyor)
     if (!surveyor)
         return;
     surveyor->stopping = true;
-    surveyor_wish(surveyor, true);
+    surveyor_request(surveyor, true);
     uv_thread_join(&surveyor->thread);
     survey_free(surveyor->newest);
     uv_cond_destroy(&surveyor->wanted);
@@ -153,15 +173,15 @@ void surveyor_stop(struct surveyor *surveyor)
     free(surveyor);
 }
 
-uint64_t surveyor_wish(struct surveyor *surveyor, bool urgent)
+uint64_t surveyor_request(struct surveyor *surveyor, bool urgent)
 {
     uv_mutex_lock(&surveyor->lock);
-    uint64_t wish = ++surveyor->wish;
+    uint64_t request = ++surveyor->request;
     surveyor->urgent |= urgent;
     if (urgent)
         uv_cond_signal(&surveyor->wanted);
     uv_mutex_unlock(&surveyor->lock);
-    return wish;
+    return request;
 }
 
 struct survey *surveyor_take(struct surveyor *surveyor)
