@@ -368,6 +368,24 @@ def test_a_full_disk_holds_the_inputs_up_and_loses_nothing(w, path):
     w.run("verify")
 
 
+def test_a_path_that_has_vanished_or_never_was_is_trouble_until_it_is_there(w, path):
+    append(path, inserts(1))
+    never = w.folder / "mistyped"
+    with Daemon(w, "--follow", path, "--follow", never) as daemon:
+        daemon.logged("done in")
+        path.unlink()
+        daemon.healthy()  # as between two steps of a rotation
+        daemon.unhealthy(f"{path}")
+        daemon.unhealthy(f"{never}")
+    assert b"no such file" in w.run("status", "--check", status=1).stdout
+    append(path, inserts(2))
+    with Daemon(w, "--follow", path, "--follow", never) as daemon:
+        until(lambda: str(path) not in daemon.request("/healthz").text)
+        assert str(never) in daemon.request("/healthz").text
+        never.mkdir()
+        daemon.healthy()
+
+
 def test_an_idle_daemon_writes_nothing(w, path):
     append(path, inserts(1))
     with Daemon(w, "--follow", path) as daemon:

@@ -12,6 +12,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* How long a root may be missing before that is trouble: rotation leaves a gap. */
+enum { ABSENT_MS = 15000 };
+
 struct scan {
     struct follow *follow;
     struct feed *feed;
@@ -67,8 +70,8 @@ static bool update(struct scan *scan, struct file *file, const char *path,
 }
 
 /* Takes in a regular file that belongs to the root. */
-static bool meet(struct scan *scan, struct root *root, const char *path, const struct stat *status,
-                 bool stray)
+static bool admit(struct scan *scan, struct root *root, const char *path, const struct stat *status,
+                  bool moved_out)
 {
     struct file *file = file_find(scan->follow, status);
     if ((file && file->seen) || same_file(status, &scan->rejects))
@@ -80,7 +83,7 @@ static bool meet(struct scan *scan, struct root *root, const char *path, const s
         file->root_id = root->id;
         file->unsaved = true;
     }
-    file->stray = stray;
+    file->moved_out = moved_out;
     if (!root->is_folder && file->serial == 0)
         file_open(scan->follow, file); /* so that it is not lost while it waits for its turn */
     return update(scan, file, path, status);
@@ -88,7 +91,8 @@ static bool meet(struct scan *scan, struct root *root, const char *path, const s
 
 /* ---- Folders ---- */
 
-static bool waits(const FTSENT *entry)
+/* Names by which writers mark a file that is not complete. */
+static bool is_unfinished(const FTSENT *entry)
 {
     const char *name = entry->fts_name;
     size_t size = entry->fts_namelen;
@@ -112,10 +116,10 @@ static bool walk(struct scan *scan, struct root *root)
     bool ok = true;
     for (FTSENT *entry; ok && (entry = fts_read(tree));) {
         int kind = entry->fts_info;
-        if (waits(entry) || (kind == FTS_D && same_file(entry->fts_statp, &scan->store)))
+        if (is_unfinished(entry) || (kind == FTS_D && same_file(entry->fts_statp, &scan->store)))
             fts_set(tree, entry, FTS_SKIP);
         else if (kind == FTS_F)
-            ok = meet(scan, root, entry->fts_path, entry->fts_statp, false);
+            ok = admit(scan, root, entry->fts_path, entry->fts_statp, false);
         else if (kind == FTS_DNR || kind == FTS_NS || kind == FTS_ERR)
             cannot_see(scan, root, entry->fts_path, entry->fts_errno);
     }
@@ -165,7 +169,7 @@ static bool stat_rotated(const struct root *root, const char *name, char path[PA
 }
 
 /* Files that came and went at the root's path while nobody looked. */
-static bool meet_rotated(struct scan *scan, struct root *root)
+static bool admit_rotated(struct scan *scan, struct root *root)
 {
     DIR *folder = root->read_until != 0 ? open_parent(root->path) : NULL;
     bool ok = true;
@@ -174,7 +178,7 @@ static bool meet_rotated(struct scan *scan, struct root *root)
         struct stat status;
         if (stat_rotated(root, entry->d_name, path, &status) &&
             nanoseconds(status.st_mtim) > root->read_until && !file_find(scan->follow, &status))
-            ok = meet(scan, root, path, &status, true);
+            ok = admit(scan, root, path, &status, true);
     }
     if (folder)
         closedir(folder);
@@ -185,31 +189,44 @@ static bool look_at_file(struct scan *scan, struct root *root, const struct stat
 {
     /* Until something is read, no fingerprint shows that a file was filled, copied and emptied. */
     struct file *known = status ? file_find(scan->follow, status) : NULL;
-    bool unread = known && known->tail.place.extent == 0;
+    bool unread = known && known->tail.position.extent == 0;
     bool suspect = !known || (unread && known->changed != nanoseconds(status->st_ctim));
     size_t count = scan->follow->count;
-    if ((suspect || root->check_rotated) && !meet_rotated(scan, root))
+    if ((suspect || root->check_rotated) && !admit_rotated(scan, root))
         return false;
     if (unread && scan->follow->count > count && !file_forget(scan->follow, known, scan->feed))
-        return false; /* it is met anew, for a turn after those copies */
+        return false; /* the next scan finds it anew, and puts it after those copies */
     root->check_rotated = false;
     if (status && root->read_until == 0)
         root->read_until = nanoseconds(status->st_mtim) - 1;
-    return !status || meet(scan, root, root->path, status, false);
+    return !status || admit(scan, root, root->path, status, false);
+}
+
+static void note_absence(struct scan *scan, struct root *root, int error)
+{
+    cannot_see(scan, root, root->path, error);
+    if (!root->absent) {
+        root->absent_ms = scan->now;
+        if (!root->troubled)
+            log_line("waiting for %s", root->path);
+    }
+    root->absent = true;
+    if (!root->troubled && scan->now - root->absent_ms >= ABSENT_MS)
+        monitor_trouble(scan->follow->monitor, root->path,
+                        "no such file or folder; it is read once it is there");
 }
 
 static bool look_at_root(struct scan *scan, struct root *root)
 {
     struct stat status;
-    bool ok, was_troubled = root->troubled, was_absent = root->absent;
+    bool ok;
     root->troubled = false;
-    root->absent = stat(root->path, &status) != 0;
-    if (root->absent) {
-        cannot_see(scan, root, root->path, errno);
-        if (!was_absent && !root->troubled)
-            log_line("waiting for %s", root->path);
-        ok = root->is_folder || look_at_file(scan, root, NULL);
-    } else if ((root->is_folder = S_ISDIR(status.st_mode))) {
+    if (stat(root->path, &status) != 0) {
+        note_absence(scan, root, errno);
+        return root->is_folder || look_at_file(scan, root, NULL);
+    }
+    root->absent = false;
+    if ((root->is_folder = S_ISDIR(status.st_mode))) {
         ok = walk(scan, root);
     } else if (S_ISREG(status.st_mode)) {
         ok = look_at_file(scan, root, &status);
@@ -217,7 +234,7 @@ static bool look_at_root(struct scan *scan, struct root *root)
         cannot_see(scan, root, root->path, ESPIPE);
         ok = true;
     }
-    if (was_troubled && !root->troubled)
+    if (!root->troubled)
         monitor_well(scan->follow->monitor, root->path);
     return ok;
 }
@@ -227,34 +244,34 @@ static bool look_at_root(struct scan *scan, struct root *root)
 struct copy {
     char path[PATH_MAX];
     struct stat status;
-    struct place place;
+    struct tail_position position;
 };
 
 static bool has_what_was_read(struct copy *copy, const struct file *file)
 {
     int fd = open(copy->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool has = fd >= 0 && tail_is_in(&file->tail, fd, &copy->place);
+    bool has = fd >= 0 && tail_is_in(&file->tail, fd, &copy->position);
     if (fd >= 0)
         close(fd);
     return has;
 }
 
-/* A scan may have met the copy already, but has given it its turn after the original; or it has
- * taken it for a deleted file whose inode it got. A gzip file that can hold nothing unread is not
- * worth unpacking. */
+/* A file that is already known can still be the copy: a scan may have added it and nothing has been
+ * read from it yet, or it may have got the inode of a deleted file. An unknown gzip file that is
+ * too old to hold anything unread is not worth unpacking. */
 static bool may_be_copy(const struct follow *follow, const struct file *file, struct copy *copy)
 {
-    const struct file *met = file_find(follow, &copy->status);
-    if (met)
-        return met != file && met->root == file->root &&
-               (met->tail.place.extent == 0 || !has_what_was_read(copy, met));
+    const struct file *known = file_find(follow, &copy->status);
+    if (known)
+        return known != file && known->root == file->root &&
+               (known->tail.position.extent == 0 || !has_what_was_read(copy, known));
     return nanoseconds(copy->status.st_mtim) > file->root->read_until ||
            strcmp(copy->path + strlen(copy->path) - 3, ".gz") != 0;
 }
 
 static bool find_copy(const struct follow *follow, const struct file *file, struct copy *copy)
 {
-    if (!file->root || file->root->is_folder || file->tail.place.extent == 0)
+    if (!file->root || file->root->is_folder || file->tail.position.extent == 0)
         return false;
     DIR *folder = open_parent(file->root->path);
     bool found = false;
@@ -267,31 +284,31 @@ static bool find_copy(const struct follow *follow, const struct file *file, stru
     return found;
 }
 
-static bool go_on_in(struct scan *scan, struct file *file, const struct copy *copy)
+static bool continue_in(struct scan *scan, struct file *file, const struct copy *copy)
 {
-    struct file *met = file_find(scan->follow, &copy->status);
-    scan->follow->goal_wanted |= met && met->owed;
-    if (met && !file_forget(scan->follow, met, scan->feed))
+    struct file *known = file_find(scan->follow, &copy->status);
+    scan->follow->goal_wanted |= known && known->before_goal;
+    if (known && !file_forget(scan->follow, known, scan->feed))
         return false;
     log_line("%s goes on in %s", file->path, copy->path);
     if (!file_move(scan->follow, file, copy->path, &copy->status, &scan->feed->err))
         return false;
-    file->tail.place = copy->place;
-    file->stray = file->pending = true;
+    file->tail.position = copy->position;
+    file->moved_out = file->pending = true;
     return update(scan, file, copy->path, &copy->status);
 }
 
-bool scan_let_go(struct follow *follow, struct file *file, struct feed *feed)
+bool discover_copy_or_forget(struct follow *follow, struct file *file, struct feed *feed)
 {
     struct scan scan = {.follow = follow, .feed = feed, .now = steady_ms()};
     struct copy copy;
-    return find_copy(follow, file, &copy) ? go_on_in(&scan, file, &copy)
+    return find_copy(follow, file, &copy) ? continue_in(&scan, file, &copy)
                                           : file_forget(follow, file, feed);
 }
 
 /* ---- Files that were not where they belong ---- */
 
-static bool trace_open(struct scan *scan, struct file *file)
+static bool locate_open(struct scan *scan, struct file *file)
 {
     char link[32], path[PATH_MAX];
     struct stat status, there;
@@ -312,7 +329,7 @@ static bool find_renamed(const struct file *file, char path[PATH_MAX], struct st
     for (const struct dirent *entry; !found && folder && (entry = readdir(folder));) {
         const char *followed = name_of(file->root->path);
         found = stat_beside(file->path, entry->d_name, path, status) && is_file(file, status) &&
-                (file->tail.place.extent > 0 || is_rotated_name(entry->d_name, followed));
+                (file->tail.position.extent > 0 || is_rotated_name(entry->d_name, followed));
     }
     if (folder)
         closedir(folder);
@@ -334,26 +351,27 @@ static bool may_come_back(const struct file *file)
     return !folder;
 }
 
-static bool trace(struct scan *scan, struct file *file)
+/* For a known file that the scan did not come upon: finds where it has gone, or forgets it. */
+static bool locate(struct scan *scan, struct file *file)
 {
     char path[PATH_MAX];
     struct stat status;
-    file->stray = true;
+    file->moved_out = true;
     if (file->tail.fd >= 0)
-        return trace_open(scan, file);
+        return locate_open(scan, file);
     if (stat(file->path, &status) == 0 && is_file(file, &status))
         return !file->root || update(scan, file, file->path, &status);
     if (file->root && !file->root->is_folder && find_renamed(file, path, &status))
         return update(scan, file, path, &status);
     struct copy copy;
     if (file->misses == 0 && find_copy(scan->follow, file, &copy))
-        return go_on_in(scan, file, &copy);
+        return continue_in(scan, file, &copy);
 
     /* A rename in the middle of a walk hides a file from that walk, but not from the next. */
     if (file->misses++ == 0 || (file->root && (file->root->troubled || may_come_back(file))))
         return true;
     log_line("%s is gone; %llu lines of it were read", file->path,
-             (unsigned long long)file->tail.place.lines);
+             (unsigned long long)file->tail.position.lines);
     return file_forget(scan->follow, file, scan->feed);
 }
 
@@ -372,9 +390,9 @@ static int compare_files(const void *left, const void *right)
 {
     const struct file *a = *(struct file *const *)left, *b = *(struct file *const *)right;
     if (a->serial != b->serial)
-        return a->serial - 1 < b->serial - 1 ? -1 : 1;
-    if (a->stray != b->stray)
-        return a->stray ? -1 : 1;
+        return a->serial - 1 < b->serial - 1 ? -1 : 1; /* 0, for a new file, wraps to the last */
+    if (a->moved_out != b->moved_out)
+        return a->moved_out ? -1 : 1;
     if (a->modified != b->modified)
         return a->modified < b->modified ? -1 : 1;
     return compare_names(a->path, b->path);
@@ -396,7 +414,7 @@ static void put_in_order(struct follow *follow)
     }
 }
 
-bool scan_roots(struct follow *follow, struct feed *feed)
+bool discover_files(struct follow *follow, struct feed *feed)
 {
     struct scan scan = {.follow = follow, .feed = feed, .now = steady_ms()};
     stat(follow->options->store, &scan.store);
@@ -411,7 +429,7 @@ bool scan_roots(struct follow *follow, struct feed *feed)
     }
     for (size_t i = 0; i < follow->count; i++) {
         struct file *file = follow->files[i];
-        if (!file->seen && !file->gone && !trace(&scan, file))
+        if (!file->seen && !file->gone && !locate(&scan, file))
             return false;
     }
     put_in_order(follow);

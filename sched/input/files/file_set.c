@@ -1,6 +1,7 @@
 /* The set of followed files: their descriptors, and their positions in the store. */
 #include "follow.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -65,6 +66,7 @@ void file_close(struct follow *follow, struct file *file)
             tail_close(&file->tail);
         }
     }
+    assert(file->tail.fd < 0); /* invariant 4 of follow.h */
 }
 
 /* An empty slot, or else that of the file which has been quiet the longest. */
@@ -108,7 +110,7 @@ static void file_drop(struct follow *follow, struct file *file)
     file_close(follow, file);
     tdelete(file, &follow->by_inode, compare_inodes);
     file->gone = true;
-    file->pending = file->owed = file->unsaved = false;
+    file->pending = file->before_goal = file->unsaved = false;
 }
 
 bool file_forget(struct follow *follow, struct file *file, struct feed *feed)
@@ -151,13 +153,13 @@ enum { OFFSET, LINES, EXTENT, FINGERPRINT, SKIPPING, DEVICE, INODE, ROOT, READ_U
 
 static bool save_position(const struct file *file, struct feed *feed)
 {
-    const struct place *place = &file->tail.place;
+    const struct tail_position *at = &file->tail.position;
     const uint64_t numbers[NUMBERS] = {
-        [OFFSET] = place->offset,
-        [LINES] = place->lines,
-        [EXTENT] = place->extent,
-        [FINGERPRINT] = place->fingerprint,
-        [SKIPPING] = place->skipping,
+        [OFFSET] = at->offset,
+        [LINES] = at->lines,
+        [EXTENT] = at->extent,
+        [FINGERPRINT] = at->fingerprint,
+        [SKIPPING] = at->skipping,
         [DEVICE] = file->device,
         [INODE] = file->inode,
         [ROOT] = file->root_id,
@@ -208,8 +210,8 @@ bool follow_resume(struct input *input, const char *name, const char *position, 
     if (!file)
         return fail_memory(err);
     file_number(file, serial);
-    file->tail.place = (struct place){numbers[OFFSET], numbers[LINES], numbers[EXTENT],
-                                      numbers[FINGERPRINT], numbers[SKIPPING] != 0};
+    file->tail.position = (struct tail_position){numbers[OFFSET], numbers[LINES], numbers[EXTENT],
+                                                 numbers[FINGERPRINT], numbers[SKIPPING] != 0};
     file->root_id = numbers[ROOT];
     for (struct root *root = follow->roots; root < follow->roots + follow->root_count; root++) {
         if (root->id != file->root_id)

@@ -1,10 +1,8 @@
-/* 1. A file is known by its inode and the fingerprint of what was read, never by its name.
- * 2. A root's files are read in the order in which they were found, each to its end before the
- *    next, so a renamed file comes before its successor. Roots take turns.
- * 3. A file has a stored position from the commit after it was found until it is gone.
- */
+/* The input that --follow makes: which file is read next, and what its end means. follow.h has the
+ * definitions and the invariants. */
 #include "follow.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,20 +15,20 @@ enum {
     SETTLE_MS = 100,       /* file times are coarse: a change can hide behind the last one */
     WHOLE_LINE_MS = 2000,  /* how long a whole event waits for its line end */
     TORN_LINE_MS = 10000,  /* how long half a line waits, in a file that was renamed away */
-    STRAY_MS = 60000,      /* how long a file that has left its folder is still watched */
+    MOVED_OUT_MS = 60000,  /* how long a file that has left its folder is still watched */
     UNREADABLE_MS = 60000, /* between attempts, unless the file changes */
 };
 
 static enum last_line last_line_of(const struct file *file, uint64_t now)
 {
     uint64_t quiet = now - file->changed_ms;
-    if (file->deleted || (file->stray && quiet >= TORN_LINE_MS))
+    if (file->deleted || (file->moved_out && quiet >= TORN_LINE_MS))
         return LAST_LINE_COUNTS;
-    return file->stray || quiet >= WHOLE_LINE_MS ? LAST_LINE_IF_WHOLE : LAST_LINE_WAITS;
+    return file->moved_out || quiet >= WHOLE_LINE_MS ? LAST_LINE_IF_WHOLE : LAST_LINE_WAITS;
 }
 
 /* Whether to look again at a file that the scan saw no change in. */
-static bool deserves_a_look(const struct file *file, uint64_t now)
+static bool needs_another_read(const struct file *file, uint64_t now)
 {
     if (file->troubled)
         return now - file->read_ms >= UNREADABLE_MS;
@@ -42,24 +40,24 @@ static bool deserves_a_look(const struct file *file, uint64_t now)
 /* Rotated files that lie beside a followed one are watched for as long as they exist. */
 static bool has_left(const struct file *file, uint64_t now)
 {
-    return file->stray && file->misses == 0 && file->root->is_folder && !file->root->troubled &&
-           !file->pending && now - file->changed_ms >= STRAY_MS;
+    return file->moved_out && file->misses == 0 && file->root->is_folder && !file->root->troubled &&
+           !file->pending && now - file->changed_ms >= MOVED_OUT_MS;
 }
 
 static bool rescan(struct follow *follow, struct feed *feed)
 {
     uint64_t started = steady_ms();
     files_free_gone(follow);
-    if (!scan_roots(follow, feed))
+    if (!discover_files(follow, feed))
         return false;
     uint64_t now = steady_ms();
     for (size_t i = 0; i < follow->count; i++) {
         struct file *file = follow->files[i];
         if (file->gone || !file->root)
             continue;
-        file->pending = file->misses == 0 && (file->pending || deserves_a_look(file, now));
+        file->pending = file->misses == 0 && (file->pending || needs_another_read(file, now));
         if (follow->goal_wanted) {
-            file->owed = file->pending;
+            file->before_goal = file->pending;
             file->goal = file->size;
         }
         feed->uncommitted |= file->unsaved;
@@ -75,37 +73,38 @@ static bool rescan(struct follow *follow, struct feed *feed)
 
 static bool start_again(struct follow *follow, struct file *file, struct feed *feed)
 {
-    if (!file->stray)
+    if (!file->moved_out)
         log_line("%s was truncated or replaced", file->path);
-    if (file->root->is_folder && !file->stray) {
+    if (file->root->is_folder && !file->moved_out) {
         file_close(follow, file);
-        file->tail.place = (struct place){0};
+        file->tail.position = (struct tail_position){0};
         file->unsaved = true;
         return feed_position(feed, file->input, NULL); /* ends its upstream transaction */
     }
     /* What the path holds now is a new file, to be read after any that were rotated away. */
-    follow->goal_wanted |= file->owed;
+    follow->goal_wanted |= file->before_goal;
     file->root->check_rotated = true;
-    return scan_let_go(follow, file, feed) && rescan(follow, feed);
+    return discover_copy_or_forget(follow, file, feed) && rescan(follow, feed);
 }
 
 static bool reach_end(struct follow *follow, struct file *file, struct feed *feed)
 {
-    file->pending = file->owed = false;
+    file->pending = file->before_goal = false;
     if (!file->half_line && file->modified > file->root->read_until)
         file->root->read_until = file->modified;
-    return !file->deleted || scan_let_go(follow, file, feed);
+    return !file->deleted || discover_copy_or_forget(follow, file, feed);
 }
 
 static bool read_file(struct follow *follow, struct file *file, struct feed *feed)
 {
+    assert(file->serial != 0 && !file->gone); /* invariant 3 */
     uint64_t now = steady_ms();
     struct tail_request request = {.feed = feed,
                                    .input = file->input,
                                    .path = file->path,
                                    .last_line = last_line_of(file, now),
                                    .buffer = follow->buffer};
-    uint64_t extent = file->tail.place.extent, offset = file->tail.place.offset;
+    uint64_t extent = file->tail.position.extent, offset = file->tail.position.offset;
     enum tail_result result = TAIL_UNREADABLE;
     if (file_open(follow, file)) {
         result = tail_read(&file->tail, &request);
@@ -118,14 +117,14 @@ static bool read_file(struct follow *follow, struct file *file, struct feed *fee
     file->read_ms = now;
     file->tried = request.last_line;
     file->half_line = result == TAIL_HALF_LINE;
-    file->unsaved |= file->tail.place.extent != extent || file->tail.place.offset != offset;
+    file->unsaved |= file->tail.position.extent != extent || file->tail.position.offset != offset;
     feed->uncommitted |= file->unsaved;
 
     if (result == TAIL_UNREADABLE) {
         monitor_trouble(follow->monitor, file->input, "cannot read %s: %s", file->path,
                         request.why.message);
         file->troubled = true;
-        file->pending = file->owed = false;
+        file->pending = file->before_goal = false;
         return !file->deleted || file_forget(follow, file, feed);
     }
     if (file->troubled)
@@ -135,7 +134,7 @@ static bool read_file(struct follow *follow, struct file *file, struct feed *fee
         return start_again(follow, file, feed);
     if (result == TAIL_END || result == TAIL_HALF_LINE)
         return reach_end(follow, file, feed);
-    file->owed &= file->tail.place.extent < file->goal;
+    file->before_goal &= file->tail.position.extent < file->goal;
     return result == TAIL_MORE;
 }
 
@@ -176,7 +175,7 @@ static bool follow_at_goal(const struct input *input)
 {
     const struct follow *follow = (const struct follow *)input;
     for (size_t i = 0; i < follow->count; i++) {
-        if (follow->files[i]->owed)
+        if (follow->files[i]->before_goal)
             return false;
     }
     return !follow->goal_wanted;
@@ -189,11 +188,22 @@ static void follow_report(struct input *input)
         uint64_t lag = 0;
         for (size_t i = 0; i < follow->count; i++) {
             const struct file *file = follow->files[i];
-            if (file->root == root && !file->gone && file->size > file->tail.place.extent)
-                lag += file->size - file->tail.place.extent;
+            if (file->root == root && !file->gone && file->size > file->tail.position.extent)
+                lag += file->size - file->tail.position.extent;
         }
         monitor_gauge(follow->monitor, root->path, GAUGE_LAG_BYTES, lag);
     }
+}
+
+/* A path that was missing at the last stop is still trouble, until a scan finds it. */
+static bool follow_owns(const struct input *input, const char *name)
+{
+    const struct follow *follow = (const struct follow *)input;
+    for (size_t i = 0; i < follow->root_count; i++) {
+        if (strcmp(follow->roots[i].path, name) == 0)
+            return access(name, F_OK) != 0;
+    }
+    return false;
 }
 
 /* ---- Opening ---- */
@@ -242,6 +252,7 @@ bool follow_open(const struct input_context *context, dw_error *err)
         .set_goal = follow_set_goal,
         .at_goal = follow_at_goal,
         .report = follow_report,
+        .owns = follow_owns,
         .close = follow_close,
     };
     const struct options *options = context->options;

@@ -1,7 +1,19 @@
-/* Followed files. scan.c finds them, files.c keeps them and their positions, follow.c reads them.
+/* Followed files. discover.c finds them, file_set.c keeps them and their positions, follow.c
+ * chooses which to read, and tail.c reads one.
+ *
+ * A root is the path of one --follow: a file or a folder. A scan compares the known files with what
+ * is on disk. A file's serial is the number that it gets when it is found; its position is stored
+ * under the name file:SERIAL. A file has moved out if it was renamed to outside its root, as
+ * rotation does; it is still read.
+ *
+ * 1. A file is known by its inode and the fingerprint of what was read, never by its name.
+ * 2. A root's files are read in the order of their serials, each to its end before the next, so a
+ *    rotated file comes before its successor. Roots take turns.
+ * 3. A file has a stored position from the commit after it was found until it is gone.
+ * 4. A file has a descriptor if and only if it is in `open`.
  */
-#ifndef SCHED_FOLLOW_H
-#define SCHED_FOLLOW_H
+#ifndef SCHED_INPUT_FILES_FOLLOW_H
+#define SCHED_INPUT_FILES_FOLLOW_H
 
 #include "tail.h"
 
@@ -15,12 +27,13 @@ struct root {
     uint64_t id; /* a hash of the path, by which positions name it */
     bool is_folder;
     bool absent;
-    bool troubled; /* the last scan could not see all of it */
+    uint64_t absent_ms; /* since when */
+    bool troubled;      /* the last scan could not see all of it */
     /* Files rotated away from the path that changed after this moment hold something unread.
      * In nanoseconds; 0 until a file has been seen there. */
     int64_t read_until;
-    bool check_rotated;
-    size_t next; /* none of its files before this index has anything to read */
+    bool check_rotated; /* the next scan looks for such files */
+    size_t next;        /* none of its files before this index has anything to read */
 };
 
 struct file {
@@ -37,20 +50,20 @@ struct file {
 
     /* As of the last scan. */
     bool seen;
-    bool stray;   /* renamed out of its root */
-    bool deleted; /* reached only through the open descriptor */
-    unsigned misses;
+    bool moved_out;  /* renamed out of its root */
+    bool deleted;    /* reached only through the open descriptor */
+    unsigned misses; /* scans in a row that did not find it */
     uint64_t size;
     int64_t modified, changed; /* mtime and ctime, in nanoseconds */
     uint64_t changed_ms;       /* when either was seen to move */
 
-    bool pending; /* may have something to read */
-    bool half_line;
+    bool pending;         /* may have something to read */
+    bool half_line;       /* it ends in a line with no line end, which was not fed */
     enum last_line tried; /* how the last line was last treated */
     bool troubled;
     uint64_t read_ms;
-    bool owed; /* the goal is not reached here */
-    uint64_t goal;
+    bool before_goal; /* it has not been read up to `goal` */
+    uint64_t goal;    /* its size when the goal was set */
 };
 
 struct follow {
@@ -67,20 +80,20 @@ struct follow {
     struct file *open[OPEN_FILES_MAX];
 
     uint64_t next_scan_ms;
-    bool goal_wanted;
+    bool goal_wanted; /* the next scan sets the goal */
     char *buffer;
 };
 
-/* scan.c */
+/* discover.c */
 
-/* Brings `files` up to date with the disk. */
-bool scan_roots(struct follow *follow, struct feed *feed);
+/* One scan: brings `files` up to date with the disk. */
+bool discover_files(struct follow *follow, struct feed *feed);
 
 /* For a file that has lost its content: goes on in the copy that rotation has made of it, plain or
  * compressed, or else forgets it. */
-bool scan_let_go(struct follow *follow, struct file *file, struct feed *feed);
+bool discover_copy_or_forget(struct follow *follow, struct file *file, struct feed *feed);
 
-/* files.c */
+/* file_set.c */
 
 struct file *file_find(const struct follow *follow, const struct stat *status);
 
@@ -92,7 +105,7 @@ void file_number(struct file *file, uint64_t serial);
 bool file_open(struct follow *follow, struct file *file);
 void file_close(struct follow *follow, struct file *file);
 
-/* Another file takes over this one's position and its place in the order. */
+/* Another file takes over this one's position and its serial. */
 bool file_move(struct follow *follow, struct file *file, const char *path,
                const struct stat *status, dw_error *err);
 

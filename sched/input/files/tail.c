@@ -2,6 +2,7 @@
  * fed only if, after it was read, the bytes before it still have the fingerprint they had. */
 #include "tail.h"
 
+#include <assert.h>
 #include <cjson/cJSON.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 
 enum { CHUNK_BYTES = 256 << 10, SAMPLE_BYTES = 1024 };
 
-/* What was read after `place`. */
+/* What was read after `position`. */
 struct text {
     char *bytes;
     size_t size;
@@ -89,7 +90,7 @@ static bool open_gzip(struct tail *tail, dw_error *why)
 {
     if (!(tail->gzip = unpack(tail->fd)))
         return fail_system(why);
-    gzseek(tail->gzip, (z_off_t)tail->place.offset, SEEK_SET); /* done by the next gzread */
+    gzseek(tail->gzip, (z_off_t)tail->position.offset, SEEK_SET); /* done by the next gzread */
     return true;
 }
 
@@ -110,7 +111,7 @@ static bool fill(struct tail *tail, struct text *text, size_t size, dw_error *wh
             text->at_end = (size_t)got < room;
             text->complete = text->at_end && status == Z_OK;
         } else {
-            got = pread(tail->fd, to, room, (off_t)(tail->place.offset + text->size));
+            got = pread(tail->fd, to, room, (off_t)(tail->position.offset + text->size));
             if (got < 0)
                 return fail_system(why);
             text->at_end = got == 0;
@@ -140,7 +141,7 @@ static uint64_t count_lines(const char *bytes, size_t size)
     return count;
 }
 
-/* No longer line starts with a whole object, so there is nothing to wait for. */
+/* A line that is a whole JSON object can only be followed by its line end, so it need not wait. */
 static bool is_whole_object(const char *bytes, size_t size)
 {
     cJSON *json = cJSON_ParseWithLength(bytes, size);
@@ -151,62 +152,66 @@ static bool is_whole_object(const char *bytes, size_t size)
 
 /* What precedes the first line: a byte-order mark, or the hole that is left where a file was
  * truncated under a writer that does not append. */
-static size_t preamble(const struct place *place, const struct text *text)
+static size_t preamble(const struct tail_position *position, const struct text *text)
 {
     size_t size = 0;
-    if (place->offset == 0 && text->size >= 3 && memcmp(text->bytes, "\xef\xbb\xbf", 3) == 0)
+    if (position->offset == 0 && text->size >= 3 && memcmp(text->bytes, "\xef\xbb\xbf", 3) == 0)
         return 3;
-    while (place->lines == 0 && size < text->size && text->bytes[size] == '\0')
+    while (position->lines == 0 && size < text->size && text->bytes[size] == '\0')
         size++;
     return size;
 }
 
-/* Chooses the lines to feed, and moves `place` past them. */
-static dw_chunk cut(const struct text *text, enum last_line last_line, struct place *place)
+/* Chooses the lines to feed, and moves `position` past them. */
+static dw_chunk take_lines(const struct text *text, enum last_line last_line,
+                           struct tail_position *position)
 {
-    dw_chunk chunk = {.line = place->lines + 1};
+    dw_chunk chunk = {.line = position->lines + 1};
     size_t used;
-    if (place->skipping) {
+    if (position->skipping) {
         const char *end = memchr(text->bytes, '\n', text->size);
         used = end ? (size_t)(end + 1 - text->bytes) : text->size;
-        place->skipping = !end;
-    } else if ((used = preamble(place, text)) == 0) {
+        position->skipping = !end;
+    } else if ((used = preamble(position, text)) == 0) {
         const char *end = memrchr(text->bytes, '\n', text->size);
         chunk.data = text->bytes;
         if (end) {
             chunk.size = (size_t)(end + 1 - text->bytes);
         } else if (text->size == TAIL_BUFFER_BYTES) {
             chunk.size = DW_LINE_BYTES_MAX + 1;
-            place->skipping = true;
+            position->skipping = true;
         } else if (text->complete || last_line == LAST_LINE_COUNTS ||
                    (last_line == LAST_LINE_IF_WHOLE && is_whole_object(text->bytes, text->size))) {
             chunk.size = text->size;
         }
         used = chunk.size;
     }
-    place->offset += used;
-    place->lines += count_lines(text->bytes, used);
+    position->offset += used;
+    position->lines += count_lines(text->bytes, used);
     return chunk;
 }
 
-/* Sets the extent and the fingerprint of the place after the `used` bytes of the text. */
-static bool stamp(const struct tail *tail, const struct text *text, size_t used, struct place *next)
+/* Sets the extent and the fingerprint of the position after the `used` bytes of the text. */
+static bool set_fingerprint(const struct tail *tail, const struct text *text, size_t used,
+                            struct tail_position *next)
 {
     if (tail->gzip) {
         bool finished = text->complete && used == text->size;
-        next->extent = (uint64_t)gzoffset(tail->gzip) - (finished ? 0 : 1);
+        next->extent = (uint64_t)gzoffset(tail->gzip) - (finished ? 0 : 1); /* see `extent` */
         return fingerprint(tail->fd, next->extent, &next->fingerprint);
     }
     next->extent = next->offset;
-    if (tail->place.extent > 0)
+    if (tail->position.extent > 0)
         return fingerprint(tail->fd, next->extent, &next->fingerprint);
-    /* With no older fingerprint to vouch for the file, go by what was read. */
+    /* At the file's start there is no older fingerprint to show that it was not replaced meanwhile,
+     * so hash the bytes that were read, not those that are on disk. */
     size_t size = sample_size(used);
     next->fingerprint = hash_samples(text->bytes, text->bytes + used - size, size);
     return true;
 }
 
-/* A gzip stream cannot step back cheaply. If this fails or is left out, it starts over. */
+/* Keeps the text that was unpacked and not fed, since a gzip stream cannot step back cheaply. Where
+ * the stream is closed instead, the next read unpacks it again from its start. */
 static void keep_unpacked(struct tail *tail, const struct text *text, size_t used)
 {
     size_t left = text->size - used;
@@ -221,60 +226,61 @@ static void keep_unpacked(struct tail *tail, const struct text *text, size_t use
 }
 
 /* TAIL_MORE if the file still has what was read from it. */
-static enum tail_result check_place(const struct tail *tail, dw_error *why)
+static enum tail_result check_position(const struct tail *tail, dw_error *why)
 {
     uint64_t found;
-    if (!fingerprint(tail->fd, tail->place.extent, &found)) {
+    if (!fingerprint(tail->fd, tail->position.extent, &found)) {
         fail_system(why);
         return TAIL_UNREADABLE;
     }
-    return found == tail->place.fingerprint ? TAIL_MORE : TAIL_REPLACED;
+    return found == tail->position.fingerprint ? TAIL_MORE : TAIL_REPLACED;
 }
 
-/* Whether a gzip file unpacks to the plain file that `place` is in. */
-static bool unpacks_to(int fd, const struct place *place)
+/* Whether a gzip file unpacks to the plain file that `position` is in. */
+static bool unpacks_to(int fd, const struct tail_position *position)
 {
     char first[SAMPLE_BYTES], last[SAMPLE_BYTES];
-    unsigned size = (unsigned)sample_size(place->extent);
+    unsigned size = (unsigned)sample_size(position->extent);
     gzFile gzip = unpack(fd);
     if (!gzip)
         return false;
     bool whole = gzread(gzip, first, size) == (int)size &&
-                 gzseek(gzip, (z_off_t)(place->extent - size), SEEK_SET) >= 0 &&
+                 gzseek(gzip, (z_off_t)(position->extent - size), SEEK_SET) >= 0 &&
                  gzread(gzip, last, size) == (int)size;
     gzclose(gzip);
-    return whole && hash_samples(first, last, size) == place->fingerprint;
+    return whole && hash_samples(first, last, size) == position->fingerprint;
 }
 
-bool tail_is_in(const struct tail *tail, int fd, struct place *place)
+bool tail_is_in(const struct tail *tail, int fd, struct tail_position *position)
 {
     uint64_t found;
     struct stat status;
-    *place = tail->place;
-    if (fingerprint(fd, place->extent, &found) && found == place->fingerprint)
+    *position = tail->position;
+    if (fingerprint(fd, position->extent, &found) && found == position->fingerprint)
         return true;
-    if (!is_gzip(fd) || !unpacks_to(fd, place) || fstat(fd, &status) != 0)
+    if (!is_gzip(fd) || !unpacks_to(fd, position) || fstat(fd, &status) != 0)
         return false;
-    place->extent = (uint64_t)status.st_size - 1; /* not all is fed */
-    return fingerprint(fd, place->extent, &place->fingerprint);
+    position->extent = (uint64_t)status.st_size - 1; /* not all is fed */
+    return fingerprint(fd, position->extent, &position->fingerprint);
 }
 
 enum tail_result tail_read(struct tail *tail, struct tail_request *request)
 {
     struct stat status;
     enum tail_result result;
-    if (fstat(tail->fd, &status) == 0 && (uint64_t)status.st_size <= tail->place.extent) {
-        result = check_place(tail, &request->why);
+    if (fstat(tail->fd, &status) == 0 && (uint64_t)status.st_size <= tail->position.extent) {
+        result = check_position(tail, &request->why);
         return result == TAIL_MORE ? TAIL_END : result;
     }
 
     struct text text = {.bytes = request->buffer};
-    struct place next = tail->place;
+    struct tail_position next = tail->position;
     bool ok = read_text(tail, &text, &request->why);
-    dw_chunk chunk = ok ? cut(&text, request->last_line, &next) : (dw_chunk){0};
-    size_t used = (size_t)(next.offset - tail->place.offset);
-    ok = ok && (stamp(tail, &text, used, &next) || fail_system(&request->why));
-    result = check_place(tail, &request->why);
+    dw_chunk chunk = ok ? take_lines(&text, request->last_line, &next) : (dw_chunk){0};
+    size_t used = (size_t)(next.offset - tail->position.offset);
+    assert(used <= text.size);
+    ok = ok && (set_fingerprint(tail, &text, used, &next) || fail_system(&request->why));
+    result = check_position(tail, &request->why);
     if (result != TAIL_MORE || !ok) {
         close_gzip(tail);
         return result == TAIL_MORE ? TAIL_UNREADABLE : result;
@@ -284,7 +290,7 @@ enum tail_result tail_read(struct tail *tail, struct tail_request *request)
     chunk.origin = request->path;
     if (chunk.size > 0 && !feed_chunk(request->feed, &chunk))
         return TAIL_FAILED;
-    tail->place = next;
+    tail->position = next;
     if (tail->gzip)
         keep_unpacked(tail, &text, used);
     if (text.at_end && used == text.size)

@@ -1,6 +1,6 @@
 /* Reads one growing file, plain or gzip, in whole lines. */
-#ifndef SCHED_TAIL_H
-#define SCHED_TAIL_H
+#ifndef SCHED_INPUT_FILES_TAIL_H
+#define SCHED_INPUT_FILES_TAIL_H
 
 #include "input/input.h"
 
@@ -10,7 +10,7 @@
 enum { TAIL_BUFFER_BYTES = DW_LINE_BYTES_MAX + 2 };
 
 /* How far a file has been fed. All zero at its start. */
-struct place {
+struct tail_position {
     uint64_t offset;      /* in its text */
     uint64_t lines;       /* line ends before `offset` */
     uint64_t extent;      /* in the file, which differs for gzip; its size only once all is fed */
@@ -19,10 +19,10 @@ struct place {
 };
 
 struct tail {
-    struct place place;
+    struct tail_position position;
     int fd; /* -1 while closed */
     gzFile gzip;
-    char *unpacked; /* text that was taken from `gzip` and lies after `place` */
+    char *unpacked; /* text that was taken from `gzip` and lies after `position` */
     size_t unpacked_size;
 };
 
@@ -47,14 +47,14 @@ struct tail_request {
     dw_error why;
 };
 
-/* Feeds the next lines of an open file, and moves `place` past them. */
+/* Feeds the next lines of an open file, and moves `position` past them. */
 enum tail_result tail_read(struct tail *tail, struct tail_request *request);
 
 /* Whether another file has what was read from this one, as it is or packed with gzip. If so,
- * `place` is where to go on in it. */
-bool tail_is_in(const struct tail *tail, int fd, struct place *place);
+ * `position` is where to go on in it. */
+bool tail_is_in(const struct tail *tail, int fd, struct tail_position *position);
 
-/* Keeps `place`. */
+/* Keeps `position`. */
 void tail_close(struct tail *tail);
 
 #endif
