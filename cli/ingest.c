@@ -55,7 +55,8 @@ dw_status cmd_infer(call *c, dw_error *err)
 static dw_status ingest_files(call *c, const char *source, dw_reading reading,
                               const char *const *paths, size_t count, dw_error *err)
 {
-    dw_ingest_options how = {
+    dw_ingest_request how = {
+        .size = sizeof how,
         .reading = reading,
         .source = source,
         .day = call_day(c, OPT_DATE),
@@ -66,7 +67,7 @@ static dw_status ingest_files(call *c, const char *source, dw_reading reading,
         .rejects_path = call_text(c, OPT_REJECTS),
     };
     dw_ingest *ingest = NULL;
-    dw_status status = dw_ingest_open(c->store, &how, &ingest, err);
+    dw_status status = dw_ingest_open_with(c->store, &how, &ingest, err);
     if (status == DW_OK && strcmp(paths[0], "-") == 0 && isatty(STDIN_FILENO))
         say("reading standard input; Ctrl-D ends it");
     if (status == DW_OK)

@@ -13,6 +13,12 @@
  *
  * Processes. Any number may open one store, on a local file system. Readers see one commit and
  * never wait for another process. Writers take turns, and every commit is synced.
+ *
+ * Growth. A program compiled against this header runs on every later library. Only the structs
+ * named dw_..._request grow, at their end. Their first member is their size, and zero is every
+ * other member's default, so write `dw_scan_request request = {.size = sizeof request, ...}`.
+ * The function dw_X_with takes the request; dw_X is its short form. A request that sets a member
+ * which the linked library lacks is DW_USAGE.
  */
 #ifndef DWSTORE_H
 #define DWSTORE_H
@@ -41,7 +47,7 @@ typedef enum dw_status {
     DW_NOT_FOUND = 1, /* a lookup found no row */
     DW_USAGE = 2,     /* a wrong call or definition */
     DW_DATA = 3,      /* bad input data */
-    DW_STORE = 4,     /* a damaged store, an I/O failure, or no memory */
+    DW_STORE = 4,     /* the work could not be done: dw_error_cause says why */
     DW_DONE = 5       /* no more rows; not an error */
 } dw_status;
 
@@ -49,6 +55,19 @@ typedef struct dw_error {
     dw_status code;
     char message[1024];
 } dw_error;
+
+/* Later libraries may add causes. */
+typedef enum dw_cause {
+    DW_CAUSE_NONE = 0, /* the status is not DW_STORE, or none of these applies */
+    DW_CAUSE_DAMAGE,   /* the store's files do not hold what was written */
+    DW_CAUSE_IO,       /* the system refused a read or a write; a full disk too */
+    DW_CAUSE_MEMORY,   /* no memory, address space or thread was to be had */
+    DW_CAUSE_BUSY,     /* others are using the store: the same call may succeed later */
+    DW_CAUSE_CANCELLED /* by dw_cancel */
+} dw_cause;
+
+/* Why a call failed with DW_STORE. `err` is as the call left it, or a copy of the whole struct. */
+DW_API dw_cause dw_error_cause(const dw_error *err);
 
 enum {
     DW_LINE_BYTES_MAX = 16 << 20,
@@ -118,6 +137,16 @@ DW_API dw_status dw_rows_next(dw_rows *rows, dw_error *err);
 /* The number of columns, and a column's name, which lives until `rows` is closed. */
 DW_API size_t dw_rows_width(const dw_rows *rows);
 DW_API const char *dw_rows_name(const dw_rows *rows, size_t column);
+
+/* Every value of a column has the column's type, or is NULL. */
+typedef struct dw_column {
+    dw_type type;  /* DW_NULL if only the values tell, as for most SQL expressions */
+    int precision; /* of a decimal: its digits, and */
+    int scale;     /* how many of them follow the point */
+} dw_column;
+
+/* A column's type, which is known before the first row. All zero if there is no such column. */
+DW_API dw_column dw_rows_column(const dw_rows *rows, size_t column);
 
 /* A value of the current row, by position or by name; NULL if there is no such column. It is
  * borrowed until the next dw_rows_next. */
@@ -192,6 +221,11 @@ DW_API void dw_close(dw_store *store);
 /* The same for a process that is about to exit, and milliseconds quicker: the map and the file
  * locks are left for the system to release. */
 DW_API void dw_close_at_exit(dw_store *store);
+
+/* Stops the work on this handle for good: its calls and rows, running or later, soon fail with
+ * DW_CAUSE_CANCELLED, and what they had not committed is dropped. Other handles on the store go on.
+ * Any thread or signal handler may call it, until the handle is closed. */
+DW_API void dw_cancel(dw_store *store);
 
 /* The definition as it was given, with a final NUL. The caller frees it with free(). */
 DW_API dw_status dw_definition(dw_store *store, char **definition, dw_error *err);
@@ -272,6 +306,18 @@ typedef struct dw_counts {
 DW_API dw_status dw_ingest_open(dw_store *store, const dw_ingest_options *options,
                                 dw_ingest **ingest, dw_error *err);
 
+typedef struct dw_ingest_request {
+    size_t size;
+    dw_reading reading; /* this and the next seven are as in dw_ingest_options */
+    const char *source;
+    dw_day day;
+    bool strict, dry_run, full, replace;
+    const char *rejects_path;
+} dw_ingest_request;
+
+DW_API dw_status dw_ingest_open_with(dw_store *store, const dw_ingest_request *request,
+                                     dw_ingest **ingest, dw_error *err);
+
 /* Reads files, folders of files, and "-" for standard input, on every core, committing on the
  * way. A bad line is rejected and is no error; DW_DATA for a file that cannot be read as a whole,
  * DW_USAGE for one that does not exist. */
@@ -305,7 +351,9 @@ DW_API bool dw_ingest_due(const dw_ingest *ingest);
 DW_API dw_status dw_ingest_position(dw_ingest *ingest, const char *input, const char *position,
                                     dw_error *err);
 
-/* Stores what was fed, in one synced transaction. */
+/* Stores what was fed, in one synced transaction. Under `strict`, `full`, `replace` and `dry_run`
+ * it commits nothing and still returns DW_OK: such a run is stored, if at all, by dw_ingest_finish.
+ */
 DW_API dw_status dw_ingest_commit(dw_ingest *ingest, dw_error *err);
 
 /* Commits and ends the run; the report has one row, the counts. DW_DATA if all events were
@@ -386,8 +434,33 @@ typedef struct dw_scan_options {
 DW_API dw_status dw_scan(dw_store *store, const char *table, const dw_scan_options *options,
                          dw_rows **rows, dw_error *err);
 
+typedef struct dw_scan_request {
+    size_t size;
+    const char *table;
+    dw_day partition, as_of; /* as in dw_scan_options */
+} dw_scan_request;
+
+DW_API dw_status dw_scan_with(dw_store *store, const dw_scan_request *request, dw_rows **rows,
+                              dw_error *err);
+
 /* One read-only SQL statement over one commit. DW_USAGE for a mistake, with its place. */
 DW_API dw_status dw_query(dw_store *store, const char *sql, dw_rows **rows, dw_error *err);
+
+/* A value for the `:name` of a statement. It is never read as SQL. */
+typedef struct dw_parameter {
+    const char *name; /* without the colon */
+    dw_value value;
+} dw_parameter;
+
+typedef struct dw_query_request {
+    size_t size;
+    const char *sql;
+    const dw_parameter *parameters; /* copied */
+    size_t parameter_count;
+} dw_query_request;
+
+DW_API dw_status dw_query_with(dw_store *store, const dw_query_request *request, dw_rows **rows,
+                               dw_error *err);
 
 /* `dt` and `rows` of each partition that has rows. */
 DW_API dw_status dw_partitions(dw_store *store, const char *table, dw_rows **rows, dw_error *err);
@@ -454,6 +527,17 @@ DW_API dw_status dw_compact(const char *folder, const dw_options *options, dw_ro
  * dw_output. DW_USAGE if the folder is not empty. */
 DW_API dw_status dw_export(dw_store *store, const char *table, const char *folder, dw_format format,
                            dw_day open_end, dw_rows **report, dw_error *err);
+
+typedef struct dw_export_request {
+    size_t size;
+    const char *table;
+    const char *path;
+    dw_format format;
+    dw_day open_end;
+} dw_export_request;
+
+DW_API dw_status dw_export_with(dw_store *store, const dw_export_request *request, dw_rows **report,
+                                dw_error *err);
 
 /* Reads Hive's layout into an empty table, as loaded through `day` and sealed. Overlapping
  * versions and doubled keys go to `notice`, and the result is then DW_DATA. */

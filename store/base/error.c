@@ -1,15 +1,32 @@
+/* A dw_error cannot grow, so its cause is kept in the last byte of `message`, past the text. */
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Ends the message, whose start took `used` bytes to print, with ": cause". */
-static void add_cause(dw_error *err, int used, const char *cause)
+enum { CAUSE_AT = sizeof((dw_error *)NULL)->message - 1, TEXT_BYTES = CAUSE_AT };
+
+dw_cause dw_error_cause(const dw_error *err)
 {
-    if (used >= 0 && (size_t)used < sizeof err->message)
-        snprintf(err->message + used, sizeof err->message - (size_t)used, ": %.1000s", cause);
+    return err->code == DW_STORE ? (dw_cause)err->message[CAUSE_AT] : DW_CAUSE_NONE;
+}
+
+__attribute__((format(printf, 4, 0))) static void set(dw_error *err, dw_status code, dw_cause cause,
+                                                      const char *format, va_list args)
+{
+    vsnprintf(err->message, TEXT_BYTES, format, args);
+    err->message[CAUSE_AT] = (char)cause;
+    err->code = code;
+}
+
+/* Ends the message with ": reason". */
+static void add_reason(dw_error *err, const char *reason)
+{
+    size_t used = strlen(err->message);
+    snprintf(err->message + used, TEXT_BYTES - used, ": %.1000s", reason);
 }
 
 bool err_set(dw_error *err, dw_status code, const char *format, ...)
@@ -18,9 +35,30 @@ bool err_set(dw_error *err, dw_status code, const char *format, ...)
         return false;
     va_list args;
     va_start(args, format);
-    vsnprintf(err->message, sizeof err->message, format, args);
+    set(err, code, DW_CAUSE_NONE, format, args);
     va_end(args);
-    err->code = code;
+    return false;
+}
+
+bool err_store(dw_error *err, dw_cause cause, const char *format, ...)
+{
+    if (failed(err))
+        return false;
+    va_list args;
+    va_start(args, format);
+    set(err, DW_STORE, cause, format, args);
+    va_end(args);
+    return false;
+}
+
+bool err_damage(dw_error *err, const char *format, ...)
+{
+    if (failed(err))
+        return false;
+    va_list args;
+    va_start(args, format);
+    set(err, DW_STORE, DW_CAUSE_DAMAGE, format, args);
+    va_end(args);
     return false;
 }
 
@@ -31,33 +69,34 @@ bool err_system(dw_error *err, int errnum, const char *format, ...)
     char text[128];
     va_list args;
     va_start(args, format);
-    int used = vsnprintf(err->message, sizeof err->message, format, args);
+    set(err, DW_STORE, errnum == ENOMEM ? DW_CAUSE_MEMORY : DW_CAUSE_IO, format, args);
     va_end(args);
-    add_cause(err, used, strerror_r(errnum, text, sizeof text));
-    err->code = DW_STORE;
+    add_reason(err, strerror_r(errnum, text, sizeof text));
     return false;
 }
 
 bool err_memory(dw_error *err)
 {
-    return err_set(err, DW_STORE, "out of memory");
+    return err_store(err, DW_CAUSE_MEMORY, "out of memory");
 }
 
 bool err_copy(dw_error *err, const dw_error *from)
 {
-    return !failed(from) || err_set(err, from->code, "%s", from->message);
+    if (failed(from) && !failed(err))
+        *err = *from;
+    return !failed(from);
 }
 
 void err_wrap(dw_error *err, const char *format, ...)
 {
     if (!failed(err))
         return;
-    dw_error cause = *err;
+    dw_error inner = *err;
     va_list args;
     va_start(args, format);
-    int used = vsnprintf(err->message, sizeof err->message, format, args);
+    set(err, inner.code, dw_error_cause(&inner), format, args);
     va_end(args);
-    add_cause(err, used, cause.message);
+    add_reason(err, inner.message);
 }
 
 void *alloc(dw_error *err, size_t count, size_t size)

@@ -26,9 +26,12 @@ static inline bool failed(const dw_error *err)
 
 /* Each of these keeps an earlier failure, and returns false for the caller to pass on. */
 COLD_PATH bool err_set(dw_error *err, dw_status code, const char *format, ...) PRINTF(3);
-COLD_PATH bool err_system(dw_error *err, int errnum, const char *format, ...)
-    PRINTF(3); /* DW_STORE */
+/* These four fail with DW_STORE and a cause, which err_system takes from the errno. */
+COLD_PATH bool err_store(dw_error *err, dw_cause cause, const char *format, ...) PRINTF(3);
+COLD_PATH bool err_damage(dw_error *err, const char *format, ...) PRINTF(2);
+COLD_PATH bool err_system(dw_error *err, int errnum, const char *format, ...) PRINTF(3);
 COLD_PATH bool err_memory(dw_error *err);
+
 bool err_copy(dw_error *err, const dw_error *from); /* true if `from` is no failure */
 
 /* Puts "context: " before the message of a failure. */

@@ -137,6 +137,8 @@ bool txn_read(struct txn *txn, dw_store *store, void (*prepare)(struct txn *txn,
               void *context, dw_error *err)
 {
     *txn = (struct txn){.store = store, .err = err};
+    if (store_cancelled(store, err))
+        return false;
     struct preparation preparation = {txn, prepare, context};
     txn->kv = kv_read(store->kv, prepare_read, &preparation, err);
     if (!txn->kv)
@@ -157,6 +159,8 @@ bool store_check(dw_store *store, dw_error *err)
 bool txn_write(struct txn *txn, dw_store *store, dw_error *err)
 {
     *txn = (struct txn){.store = store, .err = err};
+    if (store_cancelled(store, err))
+        return false;
     txn->kv = kv_write(store->kv, tell_waiting, store, err);
     txn->schema = txn->kv ? committed_schema(store, txn->kv) : NULL;
     if (!txn->schema)
@@ -196,6 +200,16 @@ bool txn_check_secret(struct txn *txn, bool writing)
     if (!txn->schema->keyed && !txn->schema->keyed_identity)
         return !failed(txn->err);
     return catalog_check_secret(txn->kv, &txn->store->masker, writing);
+}
+
+void dw_cancel(dw_store *store)
+{
+    store->cancelled = true;
+}
+
+bool store_cancelled(const dw_store *store, dw_error *err)
+{
+    return store->cancelled && !err_store(err, DW_CAUSE_CANCELLED, "cancelled");
 }
 
 dw_instant store_now(const dw_store *store)

@@ -3,6 +3,7 @@
 #define CATALOG_STORE_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "catalog/schema.h"
 #include "kv/kv.h"
@@ -14,6 +15,7 @@ struct dw_store {
     struct masker masker;        /* copy it before use */
     pthread_mutex_t mutex;       /* guards `schema` */
     const struct schema *schema; /* the newest one seen */
+    atomic_bool cancelled;
 };
 
 /* A transaction, with the schema that it sees. */
@@ -56,6 +58,9 @@ void store_masker(const dw_options *options, struct masker *masker);
 
 /* As kv_check. */
 bool store_check(dw_store *store, dw_error *err);
+
+/* True, with `err` failed, after dw_cancel. It is cheap: ask in every loop that can run long. */
+bool store_cancelled(const dw_store *store, dw_error *err);
 
 dw_instant store_now(const dw_store *store);
 void store_notice(const dw_store *store, const char *format, ...) PRINTF(2);

@@ -130,7 +130,7 @@ static void take_job(struct files *self, struct job *job, struct origin *origin)
  * sorter's file until the end: writing it batch by batch would rewrite every page each time. */
 static void relieve_batch(dw_ingest *ingest, bool is_pipe)
 {
-    const dw_ingest_options *options = &ingest->options;
+    const dw_ingest_request *options = &ingest->options;
     /* A file of rows is taken whole or, if it turns out to be broken, not at all. */
     bool may_commit = !ingest_is_atomic(ingest) && (is_pipe || !options->reading.kind);
     bool may_write = may_commit || (!is_pipe && !options->strict);

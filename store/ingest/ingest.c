@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/request.h"
 #include "catalog/state.h"
 #include "row/rows.h"
 
@@ -56,7 +57,7 @@ static void check_day(dw_ingest *self)
 
 static void check_source(dw_ingest *self)
 {
-    const dw_ingest_options *options = &self->options;
+    const dw_ingest_request *options = &self->options;
     dw_error *err = &self->err;
     bool plain = options->reading.kind != DW_INPUT_EVENTS;
     if (plain && !options->source)
@@ -116,13 +117,30 @@ static void set_up(dw_ingest *self)
 dw_status dw_ingest_open(dw_store *store, const dw_ingest_options *options, dw_ingest **ingest,
                          dw_error *err)
 {
+    dw_ingest_options given = options ? *options : (dw_ingest_options){0};
+    dw_ingest_request request = {.size = sizeof request,
+                                 .reading = given.reading,
+                                 .source = given.source,
+                                 .day = given.day,
+                                 .strict = given.strict,
+                                 .dry_run = given.dry_run,
+                                 .full = given.full,
+                                 .replace = given.replace,
+                                 .rejects_path = given.rejects_path};
+    return dw_ingest_open_with(store, &request, ingest, err);
+}
+
+dw_status dw_ingest_open_with(dw_store *store, const dw_ingest_request *request, dw_ingest **ingest,
+                              dw_error *err)
+{
     err_clear(err);
-    dw_ingest *self = *ingest = alloc(err, 1, sizeof *self);
+    dw_ingest_request options;
+    dw_ingest *self = *ingest =
+        REQUEST_READ(&options, request, err) ? alloc(err, 1, sizeof *self) : NULL;
     if (!self)
         return err->code;
     self->store = store;
-    if (options)
-        self->options = *options;
+    self->options = options;
     self->options.strict |= self->options.full;
     self->run = self->committed = run_start(store, "ingest", self->options.day);
     self->rejects.file = -1;

@@ -15,10 +15,10 @@
 #include "base/calendar.h"
 #include "base/sorter.h"
 #include "catalog/ledger.h"
-#include "ingest/encode.h"
-#include "ingest/rejects.h"
 #include "event/record.h"
 #include "event/repeats.h"
+#include "ingest/encode.h"
+#include "ingest/rejects.h"
 
 /* An input, as far as its order matters. */
 struct stream {
@@ -51,7 +51,7 @@ enum fate { FATE_DUPLICATE, FATE_FORGOTTEN, FATE_STORED };
 
 struct dw_ingest {
     dw_store *store;
-    dw_ingest_options options;
+    dw_ingest_request options;
     dw_error err;
     struct encoder_setup setup;
     char only[DW_NAME_BYTES_MAX + 1];

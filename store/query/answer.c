@@ -31,6 +31,7 @@ void *answer_new(const struct schema *schema, const struct relation *relation, s
     answer->rows.width = width;
     answer->rows.names = names;
     answer->rows.values = values;
+    answer->rows.column = NULL;
     answer->rows.split = NULL;
     err_clear(&answer->rows.err);
     answer->schema = schema_retain(schema);
@@ -57,5 +58,6 @@ HOT_PATH bool answer_expand(const dw_rows *rows, const void *reference, dw_value
 
 bool answer_show(struct answer *answer, const struct row_ref *row)
 {
-    return answer_expand(&answer->rows, row, answer->rows.values, answer->decoded, &answer->rows.err);
+    return answer_expand(&answer->rows, row, answer->rows.values, answer->decoded,
+                         &answer->rows.err);
 }

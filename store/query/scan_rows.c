@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/day.h"
+#include "base/request.h"
 #include "query/answer.h"
 #include "query/scan.h"
 
@@ -64,8 +65,8 @@ dw_rows *scan_rows(const struct txn *txn, const struct relation *relation,
     rows->next = scanned_next;
     rows->close = scanned_close;
     rows->split = &scanned->split;
-    scanned->split = (struct rows_split){sizeof(struct row_ref), decoded_size(relation), scanned_take,
-                                         answer_expand};
+    scanned->split = (struct rows_split){sizeof(struct row_ref), decoded_size(relation),
+                                         scanned_take, answer_expand};
     scanned->txn = txn;
     scanned->owned = NULL;
     scanned->scan = scan_open(txn, relation);
@@ -120,16 +121,24 @@ static dw_rows *begin_scan(struct pinned *pinned, dw_store *store, struct questi
 dw_status dw_scan(dw_store *store, const char *table, const dw_scan_options *options,
                   dw_rows **rows, dw_error *err)
 {
+    dw_scan_options given = options ? *options : (dw_scan_options){0};
+    dw_scan_request request = {
+        .size = sizeof request, .table = table, .partition = given.partition, .as_of = given.as_of};
+    return dw_scan_with(store, &request, rows, err);
+}
+
+dw_status dw_scan_with(dw_store *store, const dw_scan_request *given, dw_rows **rows, dw_error *err)
+{
     err_clear(err);
     *rows = NULL;
-    struct pinned *pinned = alloc(err, 1, sizeof *pinned);
+    dw_scan_request request;
+    struct pinned *pinned =
+        REQUEST_READ(&request, given, err) ? alloc(err, 1, sizeof *pinned) : NULL;
     if (!pinned)
         return err->code;
-    struct question question = {.table = table};
-    if (options) {
-        question.range.dt_from = question.range.dt_through = options->partition;
-        question.range.as_of = options->as_of;
-    }
+    struct question question = {.table = request.table};
+    question.range.dt_from = question.range.dt_through = request.partition;
+    question.range.as_of = request.as_of;
     dw_rows *scanned = begin_scan(pinned, store, &question);
     if (!err_copy(err, &pinned->err)) {
         dw_rows_close(scanned);

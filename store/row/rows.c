@@ -21,6 +21,11 @@ const char *dw_rows_name(const dw_rows *rows, size_t column)
     return column < rows->width ? rows->names[column] : NULL;
 }
 
+dw_column dw_rows_column(const dw_rows *rows, size_t column)
+{
+    return column < rows->width && rows->column ? rows->column(rows, column) : (dw_column){0};
+}
+
 const dw_value *dw_rows_value(const dw_rows *rows, size_t column)
 {
     return column < rows->width ? &rows->values[column] : NULL;

@@ -23,6 +23,7 @@ struct dw_rows {
     dw_value *values;
     bool (*next)(dw_rows *rows); /* fills `values`; false at the end or on a failure of `err` */
     void (*close)(dw_rows *rows);
+    dw_column (*column)(const dw_rows *rows, size_t column); /* NULL: no type is known */
     const struct rows_split *split;
     dw_error err; /* sticky; dw_rows_next copies it out */
 };

@@ -12,9 +12,10 @@
 #include <unistd.h>
 
 #include "base/day.h"
-#include "transfer/export.h"
+#include "base/request.h"
 #include "query/scan.h"
 #include "row/rows.h"
+#include "transfer/export.h"
 
 #define CREATE_FILE "_create.sql"
 
@@ -219,17 +220,28 @@ static void prepare(struct txn *txn, void *context)
 dw_status dw_export(dw_store *store, const char *table, const char *folder, dw_format format,
                     dw_day open_end, dw_rows **report, dw_error *err)
 {
+    dw_export_request request = {sizeof request, .table = table, .path = folder, .format = format,
+                                 .open_end = open_end};
+    return dw_export_with(store, &request, report, err);
+}
+
+dw_status dw_export_with(dw_store *store, const dw_export_request *given, dw_rows **report,
+                         dw_error *err)
+{
     static const char *const names[] = {"table", "partitions", "rows", "bytes"};
     err_clear(err);
+    dw_export_request request;
+    if (!REQUEST_READ(&request, given, err))
+        return list_deliver(NULL, report, err);
     struct export_job job = {.err = err,
-                             .table = table,
+                             .table = request.table,
                              .partitions.err = err,
-                             .format = format,
-                             .open_end = open_end,
-                             .folder = folder,
+                             .format = request.format,
+                             .open_end = request.open_end,
+                             .folder = request.path,
                              .folder_fd = -1};
     struct list *list = list_new(names, COUNT_OF(names), err);
-    if (format != DW_FORMAT_HIVE && format != DW_FORMAT_CSV)
+    if (job.format != DW_FORMAT_HIVE && job.format != DW_FORMAT_CSV)
         err_set(err, DW_USAGE, "an export is Hive text or CSV");
     if (!failed(err) && txn_read(&job.txn, store, prepare, &job, err)) {
         scan_warn(&job.txn, job.relation, DW_DAY_NONE);
@@ -240,9 +252,9 @@ dw_status dw_export(dw_store *store, const char *table, const char *folder, dw_f
     if (job.folder_fd >= 0)
         close(job.folder_fd);
     if (failed(err) && job.made_folder)
-        rmdir(folder);
+        rmdir(job.folder);
 
-    list_text(list, table);
+    list_text(list, job.table);
     list_int(list, BUF_COUNT(&job.partitions, struct kv_day));
     list_int(list, job.rows);
     list_int(list, job.bytes);

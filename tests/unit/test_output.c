@@ -233,7 +233,7 @@ static dw_rows *counting_init(struct counting *counting, size_t count, const cha
 {
     static const struct rows_split SPLIT = {sizeof(size_t), 0, counting_take, counting_expand};
     *counting = (struct counting){
-        .rows = {2, AB, counting->values, counting_next, NULL, &SPLIT, {0}},
+        .rows = {2, AB, counting->values, counting_next, .split = &SPLIT},
         .count = count,
         .damaged_at = SIZE_MAX,
         .padding = bytes_text(padding),

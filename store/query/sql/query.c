@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/day.h"
+#include "base/request.h"
 #include "query/sql/statement.h"
 #include "row/rows.h"
 
@@ -223,8 +224,19 @@ static void query_close(dw_rows *rows)
 
 dw_status dw_query(dw_store *store, const char *sql, dw_rows **rows, dw_error *err)
 {
+    return dw_query_with(store, &(dw_query_request){sizeof(dw_query_request), .sql = sql}, rows,
+                         err);
+}
+
+dw_status dw_query_with(dw_store *store, const dw_query_request *given, dw_rows **rows,
+                        dw_error *err)
+{
     err_clear(err);
     *rows = NULL;
+    dw_query_request request;
+    if (!REQUEST_READ(&request, given, err))
+        return err->code;
+    const char *sql = request.sql;
     struct query *query = alloc(err, 1, sizeof *query);
     if (!query)
         return err->code;
