@@ -1,4 +1,5 @@
 /* The commands that read data and load it, and those that undo that. */
+#include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,26 +17,47 @@ dw_reading call_reading(const call *c)
     };
 }
 
-static bool named_as_rows(const char *path)
+static int is_shown(const struct dirent *entry)
 {
-    return fnmatch("*.[ct]sv?(.gz)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return entry->d_name[0] != '.' && entry->d_name[0] != '_';
 }
 
-/* The reading of files that hold events unless --input or their names say rows. */
+/* What a file holds by its name, or a folder by that of its first file. */
+static dw_input_kind kind_by_name(const char *path)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_shown, alphasort);
+    const char *name = count > 0 ? entries[0]->d_name : path;
+    int flags = FNM_EXTMATCH | FNM_CASEFOLD;
+    dw_input_kind kind = fnmatch("*.[ct]sv?(.gz)", name, flags) == 0 ? DW_INPUT_ROWS
+                         : fnmatch("*.sql?(.gz)", name, flags) == 0  ? DW_INPUT_SQL
+                                                                     : DW_INPUT_EVENTS;
+    while (count-- > 0)
+        free(entries[count]);
+    free(entries);
+    return kind;
+}
+
+static const char *kind_words(dw_input_kind kind)
+{
+    return kind == DW_INPUT_ROWS ? "rows" : kind == DW_INPUT_SQL ? "a dump" : "events";
+}
+
+/* The reading of files that hold events unless --input or their names say otherwise. */
 static dw_status reading_by_name(const call *c, const char *const *paths, size_t count,
                                  dw_reading *reading, dw_error *err)
 {
     *reading = call_reading(c);
     if (call_has(c, OPT_INPUT))
         return DW_OK;
-    bool rows = named_as_rows(paths[0]);
+    reading->kind = kind_by_name(paths[0]);
     for (size_t i = 1; i < count; i++)
-        if (named_as_rows(paths[i]) != rows)
+        if (kind_by_name(paths[i]) != reading->kind)
             return fail(err, DW_USAGE,
-                        "by their names, '%s' holds rows and '%s' events; give them to separate "
+                        "by their names, '%s' holds %s and '%s' %s; give them to separate "
                         "commands, or say with --input what all hold",
-                        paths[rows ? 0 : i], paths[rows ? i : 0]);
-    reading->kind = rows ? DW_INPUT_ROWS : DW_INPUT_EVENTS;
+                        paths[0], kind_words(reading->kind), paths[i],
+                        kind_words(kind_by_name(paths[i])));
     return DW_OK;
 }
 
@@ -83,14 +105,19 @@ dw_status cmd_ingest(call *c, dw_error *err)
     static const char *const standard_input[] = {"-"};
     const char *source = call_text(c, OPT_SOURCE);
     dw_reading reading = call_reading(c);
-    if (source && !call_has(c, OPT_INPUT))
-        reading.kind = DW_INPUT_ROWS;
     for (size_t i = 0; !source && !call_has(c, OPT_INPUT) && i < c->count; i++)
-        if (named_as_rows(c->arguments[i]))
+        if (kind_by_name(c->arguments[i]) == DW_INPUT_ROWS)
             return fail(err, DW_USAGE,
                         "by its name, '%s' holds plain rows, which need --source SOURCE and "
                         "--date DAY; if it holds events, say --input events",
                         c->arguments[i]);
+    bool has_dump = false;
+    for (size_t i = 0; i < c->count; i++)
+        has_dump |= kind_by_name(c->arguments[i]) == DW_INPUT_SQL;
+    if (has_dump && reading_by_name(c, c->arguments, c->count, &reading, err) != DW_OK)
+        return err->code;
+    if (source && !has_dump && !call_has(c, OPT_INPUT))
+        reading.kind = DW_INPUT_ROWS;
     if (c->count == 0)
         return ingest_files(c, source, reading, standard_input, 1, err);
     return ingest_files(c, source, reading, c->arguments, c->count, err);

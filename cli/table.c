@@ -43,7 +43,7 @@ static const choice formats[] = {
 static const choice part_formats[] = {{"hive", DW_FORMAT_HIVE}, {"csv", DW_FORMAT_CSV}, {0}};
 static const choice inputs[] = {
     {"events", DW_INPUT_EVENTS}, {"csv", DW_INPUT_CSV}, {"tsv", DW_INPUT_TSV},
-    {"hive", DW_INPUT_HIVE}, {"jsonl", DW_INPUT_JSONL}, {0},
+    {"hive", DW_INPUT_HIVE}, {"jsonl", DW_INPUT_JSONL}, {"sql", DW_INPUT_SQL}, {0},
 };
 static const choice date_orders[] = {
     {"ymd", DW_DATES_YMD}, {"dmy", DW_DATES_DMY}, {"mdy", DW_DATES_MDY}, {0},
@@ -155,7 +155,8 @@ const command commands[] = {
         .summary = "draft a definition from sample files",
         .details = "Prints a definition, with a source and a zipper table for each upstream "
             "table, that takes the files without a reject. Standard error says what to check in "
-            "it. Files hold events, unless `--input` or the extension `.csv` or `.tsv` says rows.",
+            "it. Files hold events, unless `--input` or the extension `.csv`, `.tsv` or `.sql` "
+            "says otherwise. A folder stands for its files.",
         .options = {USE(OPT_INPUT), READING_OPTIONS},
         .examples = {"dwctl infer shop.jsonl > warehouse.json"},
     },
@@ -206,7 +207,8 @@ const command commands[] = {
         .summary = "store change events or plain rows",
         .details = "Reads Maxwell, Debezium and Canal events, one a line, into the sources and "
             "live tables. With `--source` it reads plain rows, of the kind that each file's "
-            "extension names. No file, or `-`, is standard input; a folder stands for its files; "
+            "extension names. The rows of a `.sql` file from mysqldump go where events would. "
+            "No file, or `-`, is standard input; a folder stands for its files; "
             "any file may be gzip.\n"
             "A replayed event changes nothing. A bad line is rejected and stops nothing; the exit "
             "status is 3 if every event was rejected. From a pipe, what has arrived is committed "

@@ -270,7 +270,8 @@ typedef enum dw_input_kind {
     DW_INPUT_CSV,
     DW_INPUT_TSV,
     DW_INPUT_HIVE,
-    DW_INPUT_JSONL
+    DW_INPUT_JSONL,
+    DW_INPUT_SQL /* a dump of MySQL or MariaDB, whose rows go where events would */
 } dw_input_kind;
 
 typedef enum dw_date_order { DW_DATES_YMD = 0, DW_DATES_DMY, DW_DATES_MDY } dw_date_order;
@@ -376,6 +377,39 @@ DW_API dw_status dw_inputs(dw_store *store, dw_rows **rows, dw_error *err);
  * caller frees it with free(). DW_DATA if the files hold nothing to go by. */
 DW_API dw_status dw_infer(const char *const *paths, size_t count, const dw_reading *reading,
                           const dw_options *options, char **definition, dw_error *err);
+
+/* A definition that is drafted table by table, from a database's catalog: each gets a source and a
+ * zipper. A failure is kept until dw_draft_finish. One thread at a time. */
+typedef struct dw_draft dw_draft;
+
+/* `notice` names the tables that are left out, and the personal-looking columns with no mask. */
+DW_API dw_status dw_draft_open(const dw_options *options, dw_draft **draft, dw_error *err);
+
+/* Before the first table: adds this upstream, which every source then follows. */
+DW_API void dw_draft_upstream(dw_draft *draft, const char *name, const char *url);
+
+/* Starts a table. `from` is as in a source; `stem` is made into what follows `ods_` and `dim_`. */
+DW_API void dw_draft_table(dw_draft *draft, const char *from, const char *stem);
+
+/* Adds a column to it. `type` is as in a definition; with a `mask`, which may be NULL, it is text.
+ * `key_place` counts from 1, and is 0 outside the key. A table with no key is left out. */
+DW_API void dw_draft_column(dw_draft *draft, const char *name, const char *type, size_t key_place,
+                            const char *mask);
+
+/* The caller frees the definition with free(). With no `timezone` it has UTC, and a notice says
+ * so. DW_DATA if no table got a source. */
+DW_API dw_status dw_draft_finish(dw_draft *draft, const char *timezone, char **definition,
+                                 dw_error *err);
+DW_API void dw_draft_close(dw_draft *draft);
+
+enum { DW_TYPE_TEXT_BYTES = 16 };
+
+/* The column type for a type of MySQL or MariaDB, such as "decimal(20,0)" for "bigint unsigned".
+ * Writes it to `room`, and returns that. */
+DW_API const char *dw_mysql_type(const char *mysql_type, char room[DW_TYPE_TEXT_BYTES]);
+
+/* Whether a column's name suggests personal data. */
+DW_API bool dw_looks_personal(const char *column);
 
 /* Takes back what an ingest stored in sources. DW_USAGE if `run` is no ingest, or has events on a
  * sealed day. */

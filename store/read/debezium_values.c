@@ -237,6 +237,7 @@ void debezium_explain(struct decoding *decoding, const struct json *schema, stru
         reject(decoding, "the row has more than 4,096 columns");
         return;
     }
+    decoding->event.sql_types = fields;
     /* Room for both rows of an update, taken once, so that rewritten values never move. */
     if (!decoding->scratch.size && !buf_room(&decoding->scratch, 2UL * FIELDS_MAX * TEXT_BYTES_MAX))
         return;

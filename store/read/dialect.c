@@ -14,6 +14,7 @@ static const struct {
 } extensions[] = {
     {".csv", DW_INPUT_CSV},     {".tsv", DW_INPUT_TSV},      {".hive", DW_INPUT_HIVE},
     {".jsonl", DW_INPUT_JSONL}, {".ndjson", DW_INPUT_JSONL}, {".json", DW_INPUT_JSONL},
+    {".sql", DW_INPUT_SQL},
 };
 
 /* A line and a separator that may be the header. */
@@ -56,8 +57,9 @@ bool dialect_kind(const char *path, dw_input_kind *kind, dw_error *err)
             return true;
         }
     }
-    return err_set(err, DW_USAGE,
-                   "its name does not say what it holds: give --input csv, tsv, hive or jsonl");
+    return err_set(
+        err, DW_USAGE,
+        "its name does not say what it holds: give --input csv, tsv, hive, jsonl or sql");
 }
 
 static bool spells(const char *known, struct bytes name, bool exactly)

@@ -7,6 +7,7 @@
 
 #include "read/dialect.h"
 #include "read/fields.h"
+#include "read/mysqldump/dump.h"
 #include "read/text_stream.h"
 
 /* A line over the limit is rejected like any other, but its end is not sought for ever. */
@@ -22,6 +23,7 @@ struct input {
     uint64_t line;       /* the number of the first line that no chunk has had */
     uint64_t fault_line; /* of a failure; 0 if it has none */
     struct buf rest;     /* the start of a record whose end has not been read */
+    struct dump *dump;   /* cuts a dump, in place of this file; NULL for any other kind */
 };
 
 /* How far a chunk's text has been looked over. */
@@ -45,7 +47,9 @@ static struct input *open_as(const char *path, const char *encoding, struct dial
     if (text_stream_open(&input->stream, path, encoding, err) &&
         (dialect.kind != DW_INPUT_ROWS || dialect_kind(path, &input->dialect.kind, err)))
         input->name = arena_string(&input->arena, bytes_text(name));
-    if (input->name)
+    if (input->name && input->dialect.kind == DW_INPUT_SQL)
+        input->dump = dump_new(&input->stream, err);
+    if (input->name && !failed(err))
         return input;
     err_wrap(err, "%s", name);
     input_close(input);
@@ -69,10 +73,16 @@ void input_close(struct input *input)
 {
     if (!input)
         return;
+    dump_free(input->dump);
     text_stream_close(&input->stream);
     arena_free(&input->arena);
     buf_free(&input->rest);
     free(input);
+}
+
+const struct dump *input_dump(const struct input *input)
+{
+    return input->dump;
 }
 
 void input_cancel(struct input *input)
@@ -266,13 +276,10 @@ static size_t fill(struct input *input, struct buf *text)
     }
 }
 
-bool input_next(struct input *input, struct chunk *chunk, dw_error *err)
+static bool cut_lines(struct input *input, struct chunk *chunk)
 {
-    if (failed(err))
-        return false;
     struct buf *text = &chunk->text;
-    dw_error *owner = text->err;
-    text->err = input->rest.err = input->arena.err = err;
+    input->rest.err = input->arena.err = text->err;
     text->size = 0;
     buf_bytes(text, buf_view(&input->rest));
     input->rest.size = 0;
@@ -281,18 +288,37 @@ bool input_next(struct input *input, struct chunk *chunk, dw_error *err)
     if (whole)
         buf_add(&input->rest, text->data + whole, text->size - whole);
     text->size = whole;
-    uint8_t *padding = buf_room(text, JSON_PADDING_BYTES);
+    chunk->insert = NULL;
+    chunk->first_line = input->line;
+    input->line += count_byte(buf_view(text), '\n');
+    return whole;
+}
+
+static bool cut_dump(struct input *input, struct chunk *chunk)
+{
+    bool found = dump_next(input->dump, chunk);
+    if (chunk->text.err->code == DW_DATA)
+        input->fault_line = chunk->first_line;
+    return found;
+}
+
+bool input_next(struct input *input, struct chunk *chunk, dw_error *err)
+{
+    if (failed(err))
+        return false;
+    dw_error *owner = chunk->text.err;
+    chunk->text.err = err;
+    bool found = input->dump ? cut_dump(input, chunk) : cut_lines(input, chunk);
+    uint8_t *padding = buf_room(&chunk->text, JSON_PADDING_BYTES);
     if (padding)
         memset(padding, 0, JSON_PADDING_BYTES);
-    text->err = owner;
+    chunk->text.err = owner;
 
     chunk->dialect = input->dialect.kind == DW_INPUT_EVENTS ? NULL : &input->dialect;
-    chunk->first_line = input->line;
     chunk->message = false;
-    input->line += count_byte(buf_view(text), '\n');
     if (input->fault_line)
         err_wrap(err, "%s:%" PRIu64, input->name, input->fault_line);
     else if (failed(err))
         err_wrap(err, "%s", input->name);
-    return whole && !failed(err);
+    return found && !failed(err);
 }

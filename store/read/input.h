@@ -13,10 +13,11 @@ struct dialect;
 struct bytes dialect_header(const struct dialect *dialect);
 
 struct chunk {
-    struct buf text;               /* UTF-8; JSON_PADDING_BYTES more can be read after it */
-    const struct dialect *dialect; /* NULL for events; lives as long as its input */
-    uint64_t first_line;           /* counted from 1 */
-    bool message;                  /* all of it is one record, as from Kafka; it may be empty */
+    struct buf text;                  /* UTF-8; JSON_PADDING_BYTES more can be read after it */
+    const struct dialect *dialect;    /* NULL for events; lives as long as its input */
+    const struct dump_insert *insert; /* of a dump's rows, else NULL; lives as long, too */
+    uint64_t first_line;              /* counted from 1 */
+    bool message;                     /* all of it is one record, as from Kafka; it may be empty */
 };
 
 /* Appends a `const char *` for each file that the paths name: a folder stands for its files, in
@@ -44,6 +45,9 @@ void input_close(struct input *input);
  * arrived, waiting only for the first. Of a line over the limit only its first DW_LINE_BYTES_MAX +
  * 1 bytes are kept. False at the end, or with `err` failed. One thread at a time. */
 bool input_next(struct input *input, struct chunk *chunk, dw_error *err);
+
+/* The dump that the input reads, or NULL if it is of another kind. */
+const struct dump *input_dump(const struct input *input);
 
 /* These three may be called from any thread. */
 void input_cancel(struct input *input);           /* a waiting input_next returns false soon */

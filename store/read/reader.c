@@ -6,6 +6,7 @@
 #include "read/dialect.h"
 #include "read/fields.h"
 #include "read/format.h"
+#include "read/mysqldump/dump.h"
 
 /* A line is of the first format that takes it. */
 static bool (*const formats[])(struct decoding *, struct json *) = {
@@ -26,6 +27,7 @@ struct reader {
     struct decoding decoding;
     struct json_parser *parser;
     struct fields fields;
+    struct dump_values values;
     char problem[256];
 };
 
@@ -48,6 +50,7 @@ void reader_free(struct reader *reader)
         return;
     json_parser_free(reader->parser);
     fields_free(&reader->fields);
+    dump_values_free(&reader->values);
     buf_free(&reader->decoding.scratch);
     free(reader);
 }
@@ -83,6 +86,9 @@ static const char *explain_syntax(struct bytes line, const char *why)
                "JsonConverter";
     if (bytes_are(start, "{") || bytes_are(start, "}"))
         return JSON_IS_PRETTY;
+    if (bytes_start(start, bytes_text("--")) || bytes_start(start, bytes_text("/*")) ||
+        bytes_start(start, bytes_text("INSERT INTO")))
+        return "not JSON: if it is a dump, give --input sql";
     return why;
 }
 
@@ -237,12 +243,42 @@ static bool take_record(struct reader *reader)
     return true;
 }
 
+/* A dump's row is a plain row that names its table. Returns whether there is one. */
+static bool read_dump_row(struct reader *reader, dw_error *err)
+{
+    const struct dump_insert *insert = reader->chunk->insert;
+    struct bytes *rest = &reader->rest;
+    for (; rest->size && *rest->data == '\n'; reader->lines++)
+        *rest = bytes_of(rest->data + 1, rest->size - 1);
+    if (!rest->size || failed(err))
+        return false;
+    reader->record = *rest;
+    reader->record_line = reader->lines;
+    reader->decoding.problem = NULL;
+    reader->decoding.event =
+        (struct event){.plain = true,
+                       .database = insert->database,
+                       .table = insert->table,
+                       .data = dump_values_take(&reader->values, insert, rest, reader->valid, err)};
+    reader->record.size -= rest->size;
+    reader->lines += count_byte(reader->record, '\n');
+    if (reader->values.count != insert->width) {
+        snprintf(reader->problem, sizeof reader->problem,
+                 "the row has %zu values, but the INSERT into %.*s has %zu columns",
+                 reader->values.count, BYTES_ARGS(insert->table), insert->width);
+        reject(&reader->decoding, reader->problem);
+    }
+    return true;
+}
+
 bool reader_next(struct reader *reader, struct item *item, dw_error *err)
 {
     struct decoding *decoding = &reader->decoding;
     bool found = decoding->next != NULL;
     if (found)
         decoding->next(decoding);
+    else if (reader->chunk->insert)
+        found = read_dump_row(reader, err);
     while (!found && !failed(err) && take_record(reader))
         found = read_record(reader, reader->record, err);
     *item = (struct item){reader->record, reader->record_line, decoding->problem, decoding->event};

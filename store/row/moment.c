@@ -1,5 +1,7 @@
 #include "row/moment.h"
 
+#include <strings.h>
+
 #include "row/types.h"
 
 #define MINUTE (60 * SECOND)
@@ -35,7 +37,18 @@ static enum spelling set_day(struct moment *moment, int year, int month, int day
     return year || month || day ? SPELLING_NO_SUCH_DAY : SPELLING_ZERO;
 }
 
-static enum spelling take_date(struct unpack *in, dw_date_order order, struct moment *moment)
+/* With no order given, 14/06/2020 and 06/06/2020 can each be only one day; 04/06/2020 cannot. */
+static enum spelling set_day_year_last(struct moment *moment, dw_date_order order, int first,
+                                       int second, int year)
+{
+    if (order == DW_DATES_YMD && first <= 12 && second <= 12 && first != second)
+        return SPELLING_AMBIGUOUS;
+    bool day_first = order == DW_DATES_YMD ? first > 12 : order == DW_DATES_DMY;
+    return day_first ? set_day(moment, year, second, first) : set_day(moment, year, first, second);
+}
+
+static enum spelling take_numeric_date(struct unpack *in, dw_date_order order,
+                                       struct moment *moment)
 {
     static const char *const marks[][3] = {
         {"-", "-", NULL}, {"/", "/", NULL}, {".", ".", NULL}, {"年", "月", "日"}};
@@ -55,10 +68,71 @@ static enum spelling take_date(struct unpack *in, dw_date_order order, struct mo
         return set_day(moment, first, second, third);
     if (width > 2 || last_width != 4)
         return width <= 2 && last_width == 2 ? SPELLING_SHORT_YEAR : SPELLING_BAD;
-    if (order == DW_DATES_YMD)
-        return SPELLING_AMBIGUOUS;
-    return order == DW_DATES_DMY ? set_day(moment, third, second, first)
-                                 : set_day(moment, third, first, second);
+    return set_day_year_last(moment, order, first, second, third);
+}
+
+/* Takes one of the names, or three letters or more of its start. Returns its number, from 1; or 0.
+ */
+static int take_name(struct unpack *in, const char *const *names)
+{
+    size_t size = 0;
+    while (size < in->left && (uint8_t)((in->at[size] | 0x20) - 'a') < 26)
+        size++;
+    for (int i = 0; size >= 3 && names[i]; i++) {
+        if (!strncasecmp(names[i], (const char *)in->at, size) && take_bytes(in, size).size)
+            return i + 1;
+    }
+    return 0;
+}
+
+static void skip_marks(struct unpack *in)
+{
+    while (in->left && *in->at && strchr(" -/.,", *in->at))
+        take_bytes(in, 1);
+}
+
+/* A month by its English name, and two numbers, in any order: `14 Jun 2020`, `14-JUN-2020`,
+ * `Sunday, June 14th, 2020`. The number of four digits is the year. */
+static enum spelling take_worded_date(struct unpack *in, struct moment *moment)
+{
+    static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
+                                           "friday", "saturday", "sunday",    NULL};
+    static const char *const months[] = {"january",  "february", "march",  "april",     "may",
+                                         "june",     "july",     "august", "september", "october",
+                                         "november", "december", NULL};
+    int weekday = take_name(in, weekdays), month = 0, day = -1, year = -1;
+    bool short_year = false;
+    for (int part = 0; part < 3; part++) {
+        if (part || weekday)
+            skip_marks(in);
+        int number, width = take_number(in, 5, &number);
+        if (width == 4 && year < 0) {
+            year = number;
+        } else if (width && width <= 2) {
+            short_year = day >= 0;
+            day = number;
+            (void)(skip_word(in, "st") || skip_word(in, "nd") || skip_word(in, "rd") ||
+                   skip_word(in, "th"));
+        } else if (width || month || !(month = take_name(in, months))) {
+            return SPELLING_BAD;
+        }
+    }
+    if (!month || short_year)
+        return month ? SPELLING_SHORT_YEAR : SPELLING_BAD;
+    enum spelling spelling = set_day(moment, year, month, day);
+    /* The first day of the calendar is a Monday. */
+    return weekday && (moment->day - DAY_FIRST) % 7 != weekday - 1 ? SPELLING_NO_SUCH_DAY
+                                                                   : spelling;
+}
+
+static enum spelling take_date(struct unpack *in, dw_date_order order, struct moment *moment)
+{
+    struct unpack start = *in;
+    enum spelling spelling = take_numeric_date(in, order, moment);
+    if (spelling != SPELLING_BAD)
+        return spelling;
+    *in = start;
+    return take_worded_date(in, moment);
 }
 
 /* Digits past the microsecond are dropped. */
@@ -98,7 +172,7 @@ static bool take_offset(struct unpack *in, struct moment *moment)
 {
     skip_spaces(in);
     moment->zoned = in->left;
-    if (!in->left || skip_word(in, "z") || skip_word(in, "utc"))
+    if (!in->left || skip_word(in, "z") || skip_word(in, "utc") || skip_word(in, "gmt"))
         return true;
     bool west = skip_text(in, "-");
     int hours, minutes = 0;

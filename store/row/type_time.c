@@ -95,7 +95,7 @@ static bool parse_wall(const struct parsing *p, int64_t wall)
 /* A time that was written without an offset. */
 static bool parse_local(const struct parsing *p, int64_t wall)
 {
-    const struct zone *zone = p->type->zone;
+    const struct zone *zone = p->input->meaning == MEANING_INSTANT ? NULL : p->type->zone;
     return parse_wall(p, zone ? zone_wall(p->rules->zone, zone_instant(zone, wall)) : wall);
 }
 

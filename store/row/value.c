@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "row/moment.h"
 #include "row/types.h"
 
 enum { DECIMAL_DIGITS_MAX = 38, QUOTED_BYTES_MAX = 40 };
@@ -132,6 +133,20 @@ struct bytes text_trim(struct bytes text)
     return text;
 }
 
+/* As text, a moment reads as a timestamp column would print it. */
+COLD_PATH static bool respell_instant(struct parsing *p)
+{
+    struct moment moment;
+    if (moment_scan(p->text, DW_DATES_YMD, &moment) != SPELLING_GOOD)
+        return true;
+    int64_t wall = day_midnight(moment.day) + moment.clock;
+    wall = moment.zoned ? zone_wall(p->rules->zone, wall - moment.offset) : wall;
+    char *text = arena_alloc(p->rules->arena, WALL_TEXT_BYTES, 1);
+    if (text && wall_in_range(wall))
+        p->text = bytes_of(text, (size_t)(wall_print(text, wall) - text));
+    return text || err_memory(p->why);
+}
+
 bool value_parse(const struct type *type, const struct json *input, const struct value_rules *rules,
                  struct cell *cell, struct room *room, dw_error *why)
 {
@@ -145,8 +160,10 @@ bool value_parse(const struct type *type, const struct json *input, const struct
         return parse_null(&p);
     if (input->meaning == MEANING_SHEET && type->id != DW_FLOAT && numeral_is_rounded_id(p.text))
         return parse_refuse_rounded_id(&p);
+    if (input->meaning == MEANING_UNREADABLE)
+        return err_set(why, DW_DATA, "%.*s", BYTES_ARGS(input->text));
     if (class->verbatim)
-        return class->parse(&p);
+        return (input->meaning != MEANING_INSTANT || respell_instant(&p)) && class->parse(&p);
     if (input->type == JSON_ARRAY || input->type == JSON_OBJECT)
         return parse_refuse(&p, "is an array or an object, which only a text column takes");
     if (p.text.size && !(is_digit(p.text.data[0]) && is_digit(p.text.data[p.text.size - 1])))

@@ -20,10 +20,12 @@ struct type {
 /* What a producer says about an input value, beyond its JSON type. */
 enum meaning {
     MEANING_NONE,
-    MEANING_ABSENT,   /* a placeholder: the column was not sent */
-    MEANING_DEBEZIUM, /* from Debezium, not explained by a schema: numbers may be days or times */
-    MEANING_SHEET,    /* a field of a file that a spreadsheet may have saved */
-    MEANING_PRIVATE   /* it may have slipped here from a masked column: no message quotes it */
+    MEANING_ABSENT,    /* a placeholder: the column was not sent */
+    MEANING_DEBEZIUM,  /* from Debezium, not explained by a schema: numbers may be days or times */
+    MEANING_SHEET,     /* a field of a file that a spreadsheet may have saved */
+    MEANING_PRIVATE,   /* it may have slipped here from a masked column: no message quotes it */
+    MEANING_INSTANT,   /* a moment, in the warehouse's zone unless it has an offset */
+    MEANING_UNREADABLE /* no column takes it; its text is the cause */
 };
 
 struct value_rules {

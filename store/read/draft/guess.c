@@ -1,7 +1,6 @@
 /* The narrowest type that takes every value of a column. The value parser has the last word, so a
  * draft takes its own sample. */
-#include <fnmatch.h>
-
+#include "read/draft/draft.h"
 #include "read/draft/survey.h"
 #include "row/moment.h"
 
@@ -22,18 +21,6 @@ static const char *const codes[] = {"*phone*", "*mobile*", "tel",   "tel_*",  "*
                                     "*zip*",   "*postal*", "*code", "*_no",   "*card*", "ssn",
                                     "*电话*",  "*手机*",   "*号",   "*邮编*", NULL};
 static const char *const ids[] = {"*id", NULL};
-static const char *const sql_texts[] = {"*char*", "*text*", "*blob*", "*binary*",
-                                        "enum*",  "set*",   "json",   NULL};
-static const char *const sql_floats[] = {"float*", "double*", "real*", NULL};
-
-bool name_fits(const char *name, const char *const *patterns)
-{
-    for (; *patterns; patterns++) {
-        if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
-            return true;
-    }
-    return false;
-}
 
 static int larger(int a, int b)
 {
@@ -72,23 +59,8 @@ static bool is_code(const struct guess *guess, const char *name, struct bytes te
            (digits == text.size && digits > QUANTITY_DIGITS_MAX && !name_fits(name, ids));
 }
 
-/* The types that a MySQL type leaves open. A DECIMAL's own digits are noted. */
-static unsigned declared_types(struct guess *guess, struct bytes sql_type)
-{
-    char name[32] = "";
-    for (size_t i = 0; i < sql_type.size && i < sizeof name - 1 && sql_type.data[i] != ' '; i++)
-        name[i] = (char)(sql_type.data[i] | (sql_type.data[i] >= 'A' ? 0x20 : 0));
-    struct type type = {0};
-    if (type_parse(name, &type) && type.id == DW_DECIMAL) {
-        guess->whole_digits = larger(guess->whole_digits, type.precision - type.scale);
-        guess->places = larger(guess->places, type.scale);
-        return TYPE(DW_DECIMAL);
-    }
-    return name_fits(name, sql_texts) ? 0 : name_fits(name, sql_floats) ? TYPE(DW_FLOAT) : ~0U;
-}
-
 static unsigned string_types(struct guess *guess, const char *name, struct bytes text, bool numbers,
-                             bool declared, const struct value_rules *rules)
+                             const struct value_rules *rules)
 {
     unsigned types = 0;
     struct moment moment;
@@ -101,18 +73,24 @@ static unsigned string_types(struct guess *guess, const char *name, struct bytes
         return 0;
     if (text.size >= 4 && ((text.data[0] | 0x20) == 't' || (text.data[0] | 0x20) == 'f'))
         types |= TYPE(DW_BOOL);
-    if (declared || !is_code(guess, name, text))
+    if (guess->declared.id || !is_code(guess, name, text))
         types |= number_types(guess, text, rules->decimal_comma ? ',' : '.');
     return types;
 }
 
-static bool takes(dw_type id, const struct json *value, const struct value_rules *rules)
+static bool type_takes(const struct type *type, const struct json *value,
+                       const struct value_rules *rules)
 {
     struct cell cell;
     struct room room;
     dw_error why;
     err_clear(&why);
-    return value_parse(&(struct type){.id = id}, value, rules, &cell, &room, &why);
+    return value_parse(type, value, rules, &cell, &room, &why);
+}
+
+static bool takes(dw_type id, const struct json *value, const struct value_rules *rules)
+{
+    return type_takes(&(struct type){.id = id}, value, rules);
 }
 
 static void note_doubts(struct guess *guess, const struct json *value,
@@ -127,12 +105,37 @@ static void note_doubts(struct guess *guess, const struct json *value,
         guess->doubt = "its numbers have commas: give --decimal-comma if that is the decimal mark";
 }
 
+void guess_declare(struct guess *guess, struct type type)
+{
+    struct type *known = &guess->declared;
+    if (!type.id || known->id == DW_TEXT)
+        return;
+    bool differs = known->id && (known->id != type.id || known->precision != type.precision ||
+                                 known->scale != type.scale);
+    guess->contradicted = type.id != DW_TEXT && (guess->contradicted || differs);
+    *known = type;
+}
+
+void guess_impose(struct guess *guess, struct type type)
+{
+    guess->declared = type;
+    guess->contradicted = false;
+    guess->places = 0;
+}
+
+bool guess_is_declared(const struct guess *guess)
+{
+    bool would_round = guess->declared.id == DW_DECIMAL && guess->places > guess->declared.scale;
+    return guess->declared.id && !guess->contradicted && !would_round;
+}
+
 void guess_add(struct guess *guess, const char *name, const struct json *value, bool all_strings,
-               const struct json *sql_type, const struct value_rules *rules)
+               const struct value_rules *rules)
 {
     struct bytes text = text_trim(value->text);
     bool scalar = value->type != JSON_ARRAY && value->type != JSON_OBJECT;
-    if (value->meaning == MEANING_ABSENT || (scalar && !text.size))
+    if (value->meaning == MEANING_ABSENT || value->meaning == MEANING_UNREADABLE ||
+        (scalar && !text.size))
         return;
     unsigned types = 0;
     bool open = guess->excluded != ~0U;
@@ -141,9 +144,9 @@ void guess_add(struct guess *guess, const char *name, const struct json *value, 
     else if (open && value->type == JSON_NUMBER)
         types = number_types(guess, text, '.');
     else if (open && value->type == JSON_STRING)
-        types = string_types(guess, name, text, all_strings, sql_type, rules);
-    if (open && sql_type)
-        types &= declared_types(guess, sql_type->text);
+        types = string_types(guess, name, text, all_strings, rules);
+    if (guess_is_declared(guess) && guess->declared.id != DW_TEXT)
+        guess->contradicted = !type_takes(&guess->declared, value, rules);
     if (open && all_strings && types & NUMBERS)
         note_doubts(guess, value, rules);
     if (value->meaning == MEANING_SHEET && !takes(DW_TEXT, value, rules))
@@ -164,6 +167,8 @@ struct type guess_type(const struct guess *guess)
 {
     static const dw_type preferred[] = {DW_BOOL,  DW_INT,  DW_DECIMAL,
                                         DW_FLOAT, DW_DATE, DW_TIMESTAMP};
+    if (guess_is_declared(guess))
+        return guess->declared;
     unsigned types = guess->values ? ~guess->excluded : 0;
     int digits = guess->whole_digits + guess->places;
     if (guess->places_vary && guess->places > MONEY_PLACES_MAX && types & TYPE(DW_FLOAT))

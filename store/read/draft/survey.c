@@ -4,6 +4,8 @@
 #include <strings.h>
 
 #include "catalog/names.h"
+#include "read/dialect.h"
+#include "read/mysqldump/dump.h"
 #include "read/reader.h"
 
 /* Where a file's rows are at. */
@@ -89,8 +91,9 @@ static void note_key(struct survey *survey, struct seen_table *table, const stru
 static void note_event(struct visit *visit, const struct event *event)
 {
     struct survey *survey = visit->survey;
-    struct seen_table *table = event->plain ? find_table(visit, bytes_text(""), visit->stem)
-                                            : find_table(visit, event->database, event->table);
+    struct seen_table *table =
+        find_table(visit, event->table.size ? event->database : bytes_text(""),
+                   event->table.size ? event->table : visit->stem);
     if (!table)
         return;
     table->rows++;
@@ -100,9 +103,10 @@ static void note_event(struct visit *visit, const struct event *event)
     size_t next = 0;
     JSON_EACH (value, event->data) {
         struct seen_column *column = find_column(survey, table, value->name, &next);
-        if (column)
-            guess_add(&column->guess, column->name, value, event->all_strings,
-                      json_member(event->sql_types, column->name), &survey->rules);
+        if (!column)
+            continue;
+        guess_declare(&column->guess, declared_type(event->sql_types, value->name));
+        guess_add(&column->guess, column->name, value, event->all_strings, &survey->rules);
     }
 }
 
@@ -123,14 +127,68 @@ static void note_chunk(struct visit *visit, struct reader *reader, const struct 
                  (unsigned long long)chunk->first_line + item.line);
 }
 
+/* A header gives its table and columns even if no row follows. */
+static void note_header(struct visit *visit, const struct dialect *dialect)
+{
+    struct seen_table *table = find_table(visit, bytes_text(""), visit->stem);
+    for (size_t i = 0, next = 0; table && i < dialect->width; i++)
+        find_column(visit->survey, table, dialect->names[i], &next);
+}
+
+/* What a dump's CREATE TABLE says holds over what its rows suggest. */
+static void note_created(struct visit *visit, const struct dump_table *created)
+{
+    struct survey *survey = visit->survey;
+    struct seen_table *table =
+        find_table(visit, bytes_text(created->database), bytes_text(created->name));
+    if (!table)
+        return;
+    table->created = true;
+    for (size_t i = 0, next = 0, place = 0; i < created->column_count; i++) {
+        const struct dump_column *declared = &created->columns[i];
+        struct seen_column *column = find_column(survey, table, declared->name, &next);
+        if (!column)
+            continue;
+        guess_impose(&column->guess, declared->type.column);
+        column->rounded = declared->type.form == MYSQL_FLOAT;
+        column->left_out = created->rows && !declared->inserted;
+        /* An INSERT may have named the columns in another order. */
+        struct seen_column *wanted = BUF_ITEMS(&table->columns, struct seen_column) + place;
+        if (column >= wanted) {
+            struct seen_column displaced = *wanted;
+            *wanted = *column;
+            *column = displaced;
+            place++;
+        }
+    }
+    table->key_count = created->key_count;
+    for (size_t i = 0; i < created->key_count; i++)
+        table->key[i] = arena_string(&survey->arena, bytes_text(created->key[i]));
+}
+
+static void note_dump(struct visit *visit, const struct dump *dump)
+{
+    const struct dump_table *table;
+    for (size_t i = 0; !failed(visit->survey->err) && (table = dump_table_at(dump, i)); i++) {
+        if (table->column_count && !table->dropped)
+            note_created(visit, table);
+    }
+}
+
 void survey_file(struct survey *survey, const char *path, const dw_reading *reading)
 {
     struct visit visit = {survey, path, stem_of(path), 0};
     struct input *input = input_open(path, reading, NULL, survey->err);
     struct reader *reader = input ? reader_new(survey->err) : NULL;
     struct chunk chunk = {.text.err = survey->err};
-    while (reader && input_next(input, &chunk, survey->err))
-        note_chunk(&visit, reader, &chunk);
+    while (reader && input_next(input, &chunk, survey->err)) {
+        if (!chunk.insert || !chunk.insert->keyed) /* else the rows could add nothing */
+            note_chunk(&visit, reader, &chunk);
+    }
+    if (input && input_dump(input))
+        note_dump(&visit, input_dump(input));
+    if (dialect_header(chunk.dialect).size && !failed(survey->err))
+        note_header(&visit, chunk.dialect);
     buf_free(&chunk.text);
     reader_free(reader);
     input_close(input);

@@ -17,19 +17,29 @@ struct guess {
     bool places_vary;
     bool counts_time;  /* a Debezium number that no schema explains */
     const char *doubt; /* static: why it is text, where an option would change that */
+
+    struct type declared; /* by the producer; its id is DW_NULL if there is none */
+    bool contradicted;    /* by a value that it does not take, or by another declared type */
 };
 
-/* `sql_type` is what the producer calls the column's type, or NULL. */
+/* Notes the type that the producer gives the column, if its id is not DW_NULL. */
+void guess_declare(struct guess *guess, struct type type);
+void guess_impose(struct guess *guess, struct type type); /* whatever the values were */
 void guess_add(struct guess *guess, const char *name, const struct json *value, bool all_strings,
-               const struct json *sql_type, const struct value_rules *rules);
-struct type guess_type(const struct guess *guess);
+               const struct value_rules *rules);
 
-/* Whether the name fits one of the shell patterns, which end with NULL, whatever its case. */
-bool name_fits(const char *name, const char *const *patterns);
+/* The declared type if that holds, else the narrowest that takes every value. */
+struct type guess_type(const struct guess *guess);
+bool guess_is_declared(const struct guess *guess);
+
+/* The type that an event's `sql_types`, which may be NULL, gives a column; DW_NULL if none. */
+struct type declared_type(const struct json *types, struct bytes column);
 
 struct seen_column {
     const char *name;
     struct guess guess;
+    bool rounded;  /* a dump's FLOAT */
+    bool left_out; /* by a dump's INSERTs */
 };
 
 struct seen_table {
@@ -37,6 +47,7 @@ struct seen_table {
     const char *name;
     uint64_t rows;
     bool deletes;
+    bool created; /* a dump has its CREATE TABLE */
     struct buf columns;
     const char *key[DW_KEY_COLUMNS_MAX]; /* as the producer names it */
     size_t key_count;
