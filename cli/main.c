@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "dwctl_wording.h"
 #include "help.h"
 
 static void report_crash(int signal_number)
@@ -130,6 +131,7 @@ int main(int argc, char **argv)
 
     call c = {0};
     dw_error err = {0};
+    use_dwctl_wording();
     message_callbacks(&c.library);
     dw_status status = streams_reserve(&err);
     if (status == DW_OK)

@@ -69,6 +69,16 @@ typedef enum dw_cause {
 /* Why a call failed with DW_STORE. `err` is as the call left it, or a copy of the whole struct. */
 DW_API dw_cause dw_error_cause(const dw_error *err);
 
+typedef struct dw_wording {
+    const char *phrase; /* the library's: a printf format, before any user's text is put in */
+    const char *ours;   /* what to say instead, with the same conversions in the same order */
+} dw_wording;
+
+/* Messages name no flag or command. A program that has some can word the advice in its own terms,
+ * as dwctl does. Call this before anything else: it holds for the process, which keeps the array.
+ */
+DW_API void dw_set_wording(const dw_wording *wording, size_t count);
+
 enum {
     DW_LINE_BYTES_MAX = 16 << 20,
     DW_KEY_BYTES_MAX = 400,

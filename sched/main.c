@@ -1,6 +1,7 @@
 /* dwsched, the program behind `dwctl serve`. The loop's thread has the clock, the signals and the
  * child processes, and never waits for the store's write lock. Each input (input/) and the HTTP
  * server (http/) have threads of their own. */
+#include "dwctl_wording.h"
 #include "http/http.h"
 #include "schedule.h"
 
@@ -148,6 +149,7 @@ int main(int argc, char **argv)
 {
     struct daemon daemon = {.lock_fd = -1};
     dw_error err;
+    use_dwctl_wording();
     bool ok = options_parse(argc, argv, &daemon.options, &err) && serve(&daemon, &err);
     options_free(&daemon.options);
     if (!ok) {

@@ -99,6 +99,23 @@ void err_wrap(dw_error *err, const char *format, ...)
     add_reason(err, inner.message);
 }
 
+static const dw_wording *program_wording;
+static size_t program_wording_count;
+
+void dw_set_wording(const dw_wording *wording, size_t count)
+{
+    program_wording = wording;
+    program_wording_count = count;
+}
+
+const char *worded(const char *phrase)
+{
+    for (size_t i = 0; i < program_wording_count; i++)
+        if (strcmp(program_wording[i].phrase, phrase) == 0)
+            return program_wording[i].ours;
+    return phrase;
+}
+
 void *alloc(dw_error *err, size_t count, size_t size)
 {
     void *memory = calloc(count ? count : 1, size ? size : 1);

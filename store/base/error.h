@@ -37,6 +37,10 @@ bool err_copy(dw_error *err, const dw_error *from); /* true if `from` is no fail
 /* Puts "context: " before the message of a failure. */
 COLD_PATH void err_wrap(dw_error *err, const char *format, ...) PRINTF(2);
 
+/* Wrap a literal in this if dwctl should name a flag or a command in it, and put dwctl's version in
+ * include/dwctl_wording.h. As with gettext, only the literal is replaced, never an argument. */
+const char *worded(const char *phrase) __attribute__((format_arg(1)));
+
 /* Zeroed memory for free(), or NULL and a failure. */
 void *alloc(dw_error *err, size_t count, size_t size);
 

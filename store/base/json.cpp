@@ -1,4 +1,4 @@
-/* simdjson On-Demand behind a C interface. This file calls nothing else in the library.
+/* simdjson On-Demand behind a C interface. It calls only worded() in the library.
  *
  * On-Demand checks UTF-8, the ends of strings and the punctuation that it walks over, but no value
  * that it is not asked to convert. Numbers are wanted as text, so they are checked here. */
@@ -11,6 +11,8 @@
 
 #include "base/json.h"
 #include "dwstore.h"
+
+extern "C" const char *worded(const char *phrase); /* base/error.h is C only */
 
 namespace od = simdjson::ondemand;
 
@@ -238,7 +240,7 @@ const char *phrase_of(simdjson::error_code error)
     case simdjson::MEMALLOC:
         return nullptr;
     case simdjson::UTF8_ERROR:
-        return "not UTF-8: name the encoding with --encoding";
+        return worded("not UTF-8: name the encoding");
     case simdjson::DEPTH_ERROR:
         return "JSON nested more than 100 deep";
     case simdjson::UNCLOSED_STRING:

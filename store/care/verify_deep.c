@@ -80,7 +80,7 @@ static void refold_key(struct refold *refold, struct bytes key)
 static void refold_keys(struct refold *refold)
 {
     struct verify *verify = refold->verify;
-    struct meter meter = {.store = verify->txn.store, .task = "verify --deep"};
+    struct meter meter = {.store = verify->txn.store, .task = worded("deep verify")};
     meter.total = kv_count(verify->table.present);
     struct table_keys keys = {0};
     struct version room;

@@ -89,7 +89,8 @@ static bool same_columns(const struct column *const *a, const struct column *con
 static bool may_drop(const struct plan *plan, const char *place)
 {
     if (!plan->options.drop)
-        refuse(plan, place, "is left out; put it back, or pass --drop to delete it with its data");
+        refuse(plan, place,
+               worded("is left out; put it back, or allow drops to delete it with its data"));
     return plan->options.drop;
 }
 

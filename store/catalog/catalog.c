@@ -117,13 +117,15 @@ bool catalog_check_secret(struct kv_txn *kv, const struct masker *masker, bool r
 {
     dw_error *err = kv_error(kv);
     if (!masker->keyed)
-        return err_set(err, DW_USAGE, "this store masks with hmac-sha256: set DW_MASK_KEY");
+        return err_set(err, DW_USAGE,
+                       worded("this store masks with hmac-sha256: give the mask key"));
     struct masker copy = *masker;
     uint8_t digest[MASK_BYTES_MAX];
     size_t size = mask_digest(&copy, MASK_HMAC_SHA256, bytes_text("dwctl fingerprint"), digest);
     struct bytes known = catalog_get(kv, "fingerprint");
     if (known.size && !bytes_equal(known, bytes_of(digest, size)))
-        return err_set(err, DW_USAGE, "DW_MASK_KEY is not the secret that this store masks with");
+        return err_set(err, DW_USAGE,
+                       worded("the mask key is not the secret that this store masks with"));
     if (!known.size && record)
         catalog_put(kv, "fingerprint", bytes_of(digest, size));
     return !failed(err);

@@ -28,8 +28,7 @@ struct creation {
 static bool check_vacant(const char *folder, dw_error *err)
 {
     return !kv_exists(folder) ||
-           err_set(err, DW_USAGE,
-                   "\"%s\" already holds a store; `dwctl apply` changes its definition", folder);
+           err_set(err, DW_USAGE, worded("\"%s\" already holds a store"), folder);
 }
 
 static bool fail_system(const struct creation *creation)

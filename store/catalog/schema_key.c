@@ -60,7 +60,7 @@ static bool to_digest(enum mask mask, struct masker *masker, struct bytes *text,
         return true;
     if (!masker || (mask == MASK_HMAC_SHA256 && !masker->keyed))
         return err_set(why, DW_USAGE, "it is masked; give its digest%s",
-                       mask == MASK_MD5 ? "" : ", or set DW_MASK_KEY");
+                       mask == MASK_MD5 ? "" : worded(", or give the mask key"));
     uint8_t digest[MASK_BYTES_MAX];
     size_t size = mask_digest(masker, mask, *text, digest);
     hex_print((char *)room->bytes, bytes_of(digest, size));

@@ -35,7 +35,7 @@ static bool check_exists(const char *folder, dw_error *err)
                        folder);
     if (access(folder, X_OK) != 0 && errno == EACCES)
         return err_system(err, EACCES, "cannot open the store in \"%s\"", folder);
-    return err_set(err, DW_USAGE, "there is no store in \"%s\"; `dwctl init` creates one", folder);
+    return err_set(err, DW_USAGE, worded("there is no store in \"%s\""), folder);
 }
 
 dw_store *store_open(const char *folder, enum kv_mode mode, const dw_options *options,

@@ -49,7 +49,7 @@ static void check_day(dw_ingest *self)
     dw_day day = self->options.day;
     dw_day today = calendar_day(&self->calendar, store_now(self->store));
     if (day != DW_DAY_NONE && (day < day_of_date(2000, 1, 1) || day > today + 1))
-        err_set(&self->err, DW_USAGE, "--date '%s' is %s", DAY_TEXT(day),
+        err_set(&self->err, DW_USAGE, worded("the day '%s' is %s"), DAY_TEXT(day),
                 day > today ? "over a day ahead of the clock" : "before 2000");
     else if (day != DW_DAY_NONE)
         self->day_end = zone_instant(self->schema->zone, day_midnight(day + 1)) - 1;
@@ -61,12 +61,12 @@ static void check_source(dw_ingest *self)
     dw_error *err = &self->err;
     bool plain = options->reading.kind != DW_INPUT_EVENTS;
     if (plain && !options->source)
-        err_set(err, DW_USAGE, "plain rows need --source, the source that takes them");
+        err_set(err, DW_USAGE, worded("plain rows need a source that takes them"));
     if (plain && options->day == DW_DAY_NONE)
-        err_set(err, DW_USAGE, "plain rows need --date, the day that they belong to");
+        err_set(err, DW_USAGE, worded("plain rows need the day that they belong to"));
     if (!plain && (options->full || options->replace))
-        err_set(err, DW_USAGE, "'%s' is for plain rows: give --source or --input",
-                options->full ? "--full" : "--replace");
+        err_set(err, DW_USAGE, worded("'%s' is for plain rows: name their source or kind"),
+                options->full ? worded("full") : worded("replace"));
     const struct relation *source =
         options->source ? schema_require(self->schema, options->source, err) : NULL;
     if (!source)
@@ -75,7 +75,8 @@ static void check_source(dw_ingest *self)
         err_set(err, DW_USAGE, "'%s' is fed by its route, and has no source", source->name);
     source = source->source ? source->source : source;
     if (options->full && !source->apply_deletes)
-        err_set(err, DW_USAGE, "'--full' deletes keys, and %s has no \"deletes\": \"apply\"",
+        err_set(err, DW_USAGE,
+                worded("a full ingest deletes keys, and %s has no \"deletes\": \"apply\""),
                 source->name);
     snprintf(self->only, sizeof self->only, "%s", source->name);
     self->setup.only = self->only;
@@ -247,11 +248,12 @@ static void judge(const dw_ingest *self, dw_error *refusal)
     if (counts.rejected && self->options.strict)
         err_set(refusal, DW_DATA,
                 "%" PRIu64 " of %" PRIu64 " rejected under %s: nothing was stored", counts.rejected,
-                read, self->options.full ? "--full" : "--strict");
+                read, self->options.full ? worded("full") : worded("strict"));
     else if (counts.rejected && counts.rejected == read)
         err_set(refusal, DW_DATA, "every event was rejected");
     else if (read == 0 && self->options.full)
-        err_set(refusal, DW_DATA, "--full with no rows would delete every key: nothing was stored");
+        err_set(refusal, DW_DATA,
+                worded("a full ingest with no rows would delete every key: nothing was stored"));
 }
 
 /* Drops what a refused run would have stored, and keeps its rejects and its place in the ledger.

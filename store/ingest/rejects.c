@@ -101,7 +101,8 @@ void rejects_flush(struct rejects *self, const struct txn *txn, uint64_t run)
         return;
     if (self->since_commit > WARNINGS_MAX)
         store_notice(self->store, "%" PRIu64 " more were rejected%s",
-                     self->since_commit - WARNINGS_MAX, txn ? "; `dwctl rejects` lists them" : "");
+                     self->since_commit - WARNINGS_MAX,
+                     txn ? worded("; they are kept with the rejects") : "");
     write_lines(self);
     if (self->unsynced && fdatasync(self->file) != 0 && errno != EINVAL)
         err_system(self->lines.err, errno, "cannot sync the rejects in %s", self->path);

@@ -87,7 +87,7 @@ dw_status dw_retract(dw_store *store, uint64_t run, dw_rows **report, dw_error *
     if (!txn_write(&txn, store, err))
         return list_deliver(list, report, err);
     if (!run_get(&txn, run, &ingest)) {
-        err_set(err, DW_USAGE, "there is no run '%" PRIu64 "'; `dwctl runs` lists them", run);
+        err_set(err, DW_USAGE, "there is no run '%" PRIu64 "'%s", run, worded(" in the ledger"));
     } else if (strcmp(ingest.command, "ingest") != 0) {
         err_set(err, DW_USAGE, "run '%" PRIu64 "' is a %s; only an ingest can be retracted", run,
                 ingest.command);

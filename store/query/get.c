@@ -225,9 +225,10 @@ static void prepare_history(struct txn *txn, void *context)
     if (!read_question(txn, question))
         return;
     if (question->relation->kind == KIND_LIVE)
-        err_set(txn->err, DW_USAGE,
-                "\"%s\" is a live table, which keeps no history: `get` gives a key's latest row",
-                question->relation->name);
+        err_set(
+            txn->err, DW_USAGE,
+            worded("\"%s\" is a live table, which keeps no history: look up a key's latest row"),
+            question->relation->name);
     else if (question->relation->kind == KIND_SOURCE)
         find_events(txn, question);
     else

@@ -93,8 +93,10 @@ static dw_day parse_day(struct key_batch *batch, const struct json *field)
         size_t size = DW_DAY_TEXT_BYTES - 1;
         if (field->text.size > size && day_of_text(bytes_of(field->text.data, size))) {
             err_clear(&batch->problem);
-            err_set(&batch->problem, DW_DATA,
-                    "it takes no time of day: cut that off, or ask for one key with --at");
+            err_set(
+                &batch->problem, DW_DATA,
+                worded(
+                    "it takes no time of day: cut that off, or ask for one key at a time of day"));
         }
         err_wrap(&batch->problem, "the day");
         return DW_DAY_NONE;

@@ -6,8 +6,8 @@ bool finder_open(struct finder *finder, const struct txn *txn, const struct rela
 {
     if (relation->kind == KIND_SOURCE)
         return err_set(txn->err, DW_USAGE,
-                       "\"%s\" is a source, with a row for each event: `history` lists those of a "
-                       "key, and `get` reads a table",
+                       worded("\"%s\" is a source, with a row for each event: ask for a key's "
+                              "history, or look it up in a table"),
                        relation->name);
     finder->relation = relation;
     if (relation->kind == KIND_LIVE)

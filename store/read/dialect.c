@@ -57,9 +57,9 @@ bool dialect_kind(const char *path, dw_input_kind *kind, dw_error *err)
             return true;
         }
     }
-    return err_set(
-        err, DW_USAGE,
-        "its name does not say what it holds: give --input csv, tsv, hive, jsonl or sql");
+    return err_set(err, DW_USAGE,
+                   worded("its name does not say what it holds: give its kind, CSV, TSV, Hive "
+                          "text, JSON lines or SQL"));
 }
 
 static bool spells(const char *known, struct bytes name, bool exactly)
@@ -236,8 +236,8 @@ static bool refuse_header(struct search *search, const struct candidate *best)
         }
     }
     err_set(search->err, DW_DATA,
-            "no header has the key of %s: wanted %s, found %s; add a header line, or give --input "
-            "hive for Hive text",
+            worded("no header has the key of %s: wanted %s, found %s; add a header line, or read "
+                   "it as Hive text"),
             source->name, buf_string(&wanted), found.size ? buf_string(&found) : "no names");
     buf_free(&found);
     buf_free(&wanted);
@@ -451,10 +451,11 @@ static bool check_unquoted(const struct dialect *dialect, const struct json *row
 {
     for (size_t i = 0; i < dialect->width; i++) {
         if (looks_quoted(row[1 + i].text, dialect->windows))
-            return err_set(err, DW_DATA,
-                           "column %zu: the field is quoted: give --input csv if a spreadsheet "
-                           "saved the file, or --input tsv if the quotes are part of the text",
-                           i + 1);
+            return err_set(
+                err, DW_DATA,
+                worded("column %zu: the field is quoted: read it as CSV if a spreadsheet saved the "
+                       "file, or as TSV if the quotes are part of the text"),
+                i + 1);
     }
     return true;
 }

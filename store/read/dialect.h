@@ -44,6 +44,6 @@ bool dialect_is_row(const struct dialect *dialect, struct bytes record, const st
 #define LINE_IS_LONG "the line is longer than the limit of 16 MiB"
 #define JSON_IS_PRETTY "the JSON is pretty-printed: `jq -c .` puts each object on one line"
 #define JSON_IS_ARRAY "the JSON is an array: `jq -c '.[]'` puts each object on one line"
-#define NOT_UTF8 "the text is not UTF-8: name its encoding with --encoding, such as gbk or cp1252"
+#define NOT_UTF8 worded("the text is not UTF-8: name its encoding, such as gbk or cp1252")
 
 #endif

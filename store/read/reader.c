@@ -88,7 +88,7 @@ static const char *explain_syntax(struct bytes line, const char *why)
         return JSON_IS_PRETTY;
     if (bytes_start(start, bytes_text("--")) || bytes_start(start, bytes_text("/*")) ||
         bytes_start(start, bytes_text("INSERT INTO")))
-        return "not JSON: if it is a dump, give --input sql";
+        return worded("not JSON: if it is a dump, read it as SQL");
     return why;
 }
 
@@ -120,8 +120,8 @@ static void read_event(struct reader *reader, struct bytes line, dw_error *err)
         if (formats[i](decoding, root))
             return;
     }
-    reject(decoding, "not an event of Maxwell, Debezium or Canal; plain rows need --source, or for "
-                     "infer --input");
+    reject(decoding,
+           worded("not an event of Maxwell, Debezium or Canal; plain rows must be read as such"));
 }
 
 static void read_json_row(struct reader *reader, struct bytes line, dw_error *err)

@@ -189,15 +189,15 @@ static bool check_text(const struct text_stream *stream, struct bytes head, dw_e
     }
     if (stream->encoding)
         return !bytes_start(head, bytes_text("\ufeff")) ||
-               err_set(err, DW_DATA, "the file is marked as UTF-8: leave out --encoding");
+               err_set(err, DW_DATA, worded("the file is marked as UTF-8: name no other encoding"));
     const uint8_t *at = head.data;
     const char *name = NULL;
     if (bytes_start(head, bytes_text("\xff\xfe")) || bytes_start(head, bytes_text("\xfe\xff")))
         name = "utf-16";
     else if (head.size >= 4 && !at[0] == !at[2] && !at[1] == !at[3] && !at[0] != !at[1])
         name = at[0] ? "utf-16le" : "utf-16be";
-    return !name ||
-           err_set(err, DW_DATA, "the file is UTF-16, not UTF-8: give --encoding %s", name);
+    return !name || err_set(err, DW_DATA,
+                            worded("the file is UTF-16, not UTF-8: give the encoding %s"), name);
 }
 
 static bool unpack_step(struct text_stream *stream, struct buf *out)
@@ -238,7 +238,8 @@ static bool convert(struct text_stream *stream, struct buf *out)
         out->size = (size_t)((uint8_t *)room - out->data);
     }
     if (fault == EILSEQ || (in_left && stream->ended))
-        return err_set(out->err, DW_DATA, "the text is not %s: check --encoding", stream->encoding);
+        return err_set(out->err, DW_DATA, worded("the text is not %s: check the encoding"),
+                       stream->encoding);
     if (in_left)
         memmove(stream->foreign.data, in, in_left);
     stream->foreign.size = in_left;

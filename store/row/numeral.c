@@ -128,9 +128,10 @@ bool numeral_parse(const struct parsing *p, struct numeral *numeral)
     if (!numeral_scan(p->text, !comma, numeral))
         return parse_refuse(p, "is not a number");
     if (comma)
-        return parse_refuse(p, "has a decimal point, but --decimal-comma was given");
-    return parse_refuse(p, "has a comma: give --decimal-comma if that is the decimal mark, or "
-                           "save numbers without thousands separators");
+        return parse_refuse(p,
+                            worded("has a decimal point, but the decimal mark is set to a comma"));
+    return parse_refuse(p, worded("has a comma: say so if that is the decimal mark, or save "
+                                  "numbers without thousands separators"));
 }
 
 bool numeral_is_rounded_id(struct bytes text)

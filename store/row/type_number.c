@@ -24,8 +24,7 @@ static bool int_of_numeral(const struct parsing *p, int64_t *value)
     if (n.scientific && (string || n.count + n.exponent > DBL_DIG))
         return parse_refuse_rounded_id(p);
     if (string && n.places == 3 && n.count)
-        return parse_refuse(p, "could have a decimal mark or a thousands separator: see "
-                               "--decimal-comma");
+        return parse_refuse(p, worded("could have a decimal mark or a thousands separator"));
     char text[2 + INT_DIGITS_MAX] = {'-', '0'};
     int size = n.count ? n.count + n.exponent : 1;
     for (int i = 0; i < size && i < INT_DIGITS_MAX; i++)

@@ -79,7 +79,8 @@ static size_t input_digest(const struct parsing *p, uint8_t digest[MASK_BYTES_MA
     if (!input_text(p, &text))
         return 0;
     if (masker && p->type->mask == MASK_HMAC_SHA256 && !masker->keyed)
-        return err_set(p->why, DW_USAGE, "the mask hmac-sha256 needs its secret, DW_MASK_KEY");
+        return err_set(p->why, DW_USAGE,
+                       worded("the mask hmac-sha256 needs its secret, the mask key"));
     if (masker)
         return mask_digest(masker, p->type->mask, text, digest);
 

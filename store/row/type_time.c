@@ -12,7 +12,7 @@ static bool refuse_spelling(const struct parsing *p, enum spelling spelling)
     case SPELLING_ZERO:
         return parse_null(p);
     case SPELLING_AMBIGUOUS:
-        return parse_refuse(p, "could be day-first or month-first: give --date-order dmy or mdy");
+        return parse_refuse(p, worded("could be day-first or month-first: give the date order"));
     case SPELLING_SHORT_YEAR:
         return parse_refuse(p, "has a year of two digits: write all four");
     case SPELLING_NO_SUCH_DAY:

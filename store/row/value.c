@@ -107,7 +107,7 @@ bool parse_refuse(const struct parsing *p, const char *format, ...)
     bool null = is_word(p->text, "null") || bytes_are(p->text, "\\N");
     return err_set(p->why, DW_DATA, "%s %s%s", value, cause,
                    null && p->input->meaning == MEANING_SHEET
-                       ? " (in CSV, NULL is an empty field; see --input tsv)"
+                       ? worded(" (in CSV, NULL is an empty field; in TSV it is \\N)")
                        : "");
 }
 

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "base/json.h"
+#include "dwctl_wording.h"
 
 /* The line written again, or why it was refused. `padding` is what happens to follow it. */
 static const char *rewritten(const char *line, char padding)
@@ -110,5 +111,6 @@ int main(void)
         cmocka_unit_test(broken_lines_are_refused_whatever_follows_them),
         cmocka_unit_test(nesting_ends_at_100),
     };
+    use_dwctl_wording();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

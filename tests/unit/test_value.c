@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "dwctl_wording.h"
 #include "row/key.h"
 
 static struct zone *shanghai, *utc;
@@ -352,5 +353,6 @@ int main(void)
         TEST(keys_sort_as_their_values),
         TEST(a_key_holds_400_bytes_after_escaping),
     };
+    use_dwctl_wording();
     return cmocka_run_group_tests(tests, open_zones, close_zones);
 }

@@ -66,7 +66,7 @@ static unsigned string_types(struct guess *guess, const char *name, struct bytes
     struct moment moment;
     enum spelling spelling = moment_scan(text, rules->date_order, &moment);
     if (spelling == SPELLING_AMBIGUOUS)
-        guess->doubt = "its dates could be day-first or month-first: give --date-order";
+        guess->doubt = worded("its dates could be day-first or month-first: give the date order");
     if (spelling <= SPELLING_ZERO && (size_t)count_digits(text) < text.size)
         return moment.timed ? TYPE(DW_TIMESTAMP) : TIMES;
     if (!numbers)
@@ -102,7 +102,7 @@ static void note_doubts(struct guess *guess, const struct json *value,
         guess->doubt = "a spreadsheet has cut its long numbers to the like of 1.54E+18, which are "
                        "rejected: export it as text";
     else if (!guess->doubt && !takes(DW_FLOAT, value, rules) && takes(DW_FLOAT, value, &comma))
-        guess->doubt = "its numbers have commas: give --decimal-comma if that is the decimal mark";
+        guess->doubt = worded("its numbers have commas: say so if that is the decimal mark");
 }
 
 void guess_declare(struct guess *guess, struct type type)

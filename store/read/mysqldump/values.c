@@ -125,9 +125,7 @@ static void refuse_text(const struct row_reading *row, const struct charset *cha
     else if (!charset->iconv_name)
         err_set(err, DW_DATA, NOT_UTF8);
     else
-        err_set(err, DW_DATA,
-                "the text is not %s, as the dump says: name its encoding with "
-                "--encoding",
+        err_set(err, DW_DATA, worded("the text is not %s, as the dump says: name its encoding"),
                 charset->name);
     err_wrap(err, "%s", (const char *)row->column->name.data);
 }
