@@ -468,6 +468,12 @@ DW_API dw_status dw_get_keys(dw_store *store, const char *table, const char *pat
 DW_API dw_status dw_history(dw_store *store, const char *table, const char *const *key,
                             size_t count, dw_rows **rows, dw_error *err);
 
+/* For each row of dw_history, in its order, the days on which it held: `start_date` and `end_date`.
+ * So a snapshot table's changes get their dates, and a delete shows as a gap, or as a last period
+ * that is not open. DW_USAGE for a source or a live table. */
+DW_API dw_status dw_periods(dw_store *store, const char *table, const char *const *key,
+                            size_t count, dw_rows **rows, dw_error *err);
+
 /* Give at most one; with neither, every row, partition by partition. */
 typedef struct dw_scan_options {
     dw_day partition;
@@ -515,6 +521,15 @@ DW_API dw_status dw_tables(dw_store *store, dw_rows **rows, dw_error *err);
 /* The newest `limit` runs or rejects (0: all that are kept), oldest first. */
 DW_API dw_status dw_runs(dw_store *store, size_t limit, dw_rows **rows, dw_error *err);
 DW_API dw_status dw_rejects(dw_store *store, size_t limit, dw_rows **rows, dw_error *err);
+
+typedef struct dw_rejects_request {
+    size_t size;
+    size_t limit;
+    bool times; /* adds the column `time`: when it was stored, or NULL if that is not known */
+} dw_rejects_request;
+
+DW_API dw_status dw_rejects_with(dw_store *store, const dw_rejects_request *request, dw_rows **rows,
+                                 dw_error *err);
 
 /* ---- The schedule ---------------------------------------------------------------------------- */
 

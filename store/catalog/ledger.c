@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "base/request.h"
 #include "catalog/catalog.h"
 #include "catalog/state.h"
 #include "row/rows.h"
@@ -127,6 +128,7 @@ void reject_put(const struct txn *txn, uint64_t run, struct bytes origin, uint64
     buf_counted(&value, origin);
     buf_varint(&value, line);
     buf_counted(&value, reason);
+    buf_varint(&value, zigzag(store_now(txn->store)));
     kv_put(rejects, SERIAL_KEY(serial), buf_view(&value));
     if (serial > REJECTS_KEPT)
         kv_delete(rejects, SERIAL_KEY(serial - REJECTS_KEPT));
@@ -196,16 +198,35 @@ static void list_run(const struct txn *txn, struct kv_part *runs, const struct k
     list_message(txn, list, bytes_text(run.detail));
 }
 
-static void list_reject(const struct txn *txn, struct kv_part *rejects,
-                        const struct kv_entry *entry, struct list *list)
+/* Returns the reject's time; 0 if it has none, as in format 1. */
+static dw_instant list_reject_fields(const struct txn *txn, struct kv_part *rejects,
+                                     const struct kv_entry *entry, struct list *list)
 {
     struct unpack in = unpack_of(entry->value);
     list_int(list, take_varint(&in));
     list_message(txn, list, take_counted(&in));
     list_int(list, take_varint(&in));
     list_message(txn, list, take_counted(&in));
+    dw_instant time = in.left ? unzigzag(take_varint(&in)) : 0;
     if (in.bad)
         kv_damaged(rejects, "a reject");
+    return time;
+}
+
+static void list_reject(const struct txn *txn, struct kv_part *rejects,
+                        const struct kv_entry *entry, struct list *list)
+{
+    list_reject_fields(txn, rejects, entry, list);
+}
+
+static void list_timed_reject(const struct txn *txn, struct kv_part *rejects,
+                              const struct kv_entry *entry, struct list *list)
+{
+    dw_instant time = list_reject_fields(txn, rejects, entry, list);
+    if (time)
+        list_wall(list, zone_wall(txn->schema->zone, time - time % SECOND));
+    else
+        list_null(list);
 }
 
 struct book {
@@ -245,9 +266,22 @@ dw_status dw_runs(dw_store *store, size_t limit, dw_rows **rows, dw_error *err)
     return list_newest(store, &runs, limit, rows, err);
 }
 
+dw_status dw_rejects_with(dw_store *store, const dw_rejects_request *request, dw_rows **rows,
+                          dw_error *err)
+{
+    static const char *const names[] = {"run", "origin", "line", "reason", "time"};
+    static const struct book plain = {SIDE_REJECTS, names, COUNT_OF(names) - 1, list_reject};
+    static const struct book timed = {SIDE_REJECTS, names, COUNT_OF(names), list_timed_reject};
+    dw_rejects_request asked;
+    err_clear(err);
+    *rows = NULL;
+    if (!REQUEST_READ(&asked, request, err))
+        return err->code;
+    return list_newest(store, asked.times ? &timed : &plain, asked.limit, rows, err);
+}
+
 dw_status dw_rejects(dw_store *store, size_t limit, dw_rows **rows, dw_error *err)
 {
-    static const char *const names[] = {"run", "origin", "line", "reason"};
-    static const struct book rejects = {SIDE_REJECTS, names, COUNT_OF(names), list_reject};
-    return list_newest(store, &rejects, limit, rows, err);
+    dw_rejects_request request = {.size = sizeof request, .limit = limit};
+    return dw_rejects_with(store, &request, rows, err);
 }

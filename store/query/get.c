@@ -1,4 +1,4 @@
-/* Questions about one key: dw_get and dw_history.
+/* Questions about one key: dw_get, dw_history and dw_periods.
  *
  * 1. The rows are found inside txn_read's `prepare`, so only the partitions that hold them are
  *    opened, however many the table has.
@@ -249,4 +249,71 @@ dw_status dw_history(dw_store *store, const char *table, const char *const *key,
     buf_free(&question.rows);
     buf_free(&question.room);
     return err->code;
+}
+
+/* ---- periods ---- */
+
+/* The last day before `next` on which the key had a row, given that it had one on `start` and was
+ * deleted at most once between the two. */
+static dw_day last_day_held(struct table *table, struct bytes key, const struct version *current,
+                            dw_day start, dw_day next)
+{
+    struct version found;
+    while (start + 1 < next) {
+        dw_day middle = start + (next - start) / 2;
+        if (table_as_of(table, key, current, middle, &found))
+            start = middle;
+        else
+            next = middle;
+    }
+    return start;
+}
+
+/* Leaves the first and the last day of each version in `rows`. */
+static void prepare_periods(struct txn *txn, void *context)
+{
+    struct question *question = context;
+    question->rows.size = question->room.size = 0;
+    if (!read_question(txn, question))
+        return;
+    if (!relation_is_table(question->relation)) {
+        err_set(txn->err, DW_USAGE, "\"%s\" is not loaded day by day, so its rows have no periods",
+                question->relation->name);
+        return;
+    }
+    struct bytes key = key_view(&question->key);
+    struct table table;
+    struct version current;
+    table_open(&table, txn, question->relation);
+    table_history(&table, key, &question->room);
+    bool present = table_current(&table, key, &current);
+    const struct version *versions = BUF_ITEMS(&question->room, struct version);
+    for (size_t i = 0, count = BUF_COUNT(&question->room, struct version); i < count; i++) {
+        dw_day next = i + 1 < count ? versions[i + 1].start : DW_DAY_OPEN + 1;
+        dw_day period[] = {versions[i].start, last_day_held(&table, key, present ? &current : NULL,
+                                                            versions[i].start, next)};
+        buf_add(&question->rows, period, sizeof period);
+    }
+}
+
+dw_status dw_periods(dw_store *store, const char *table, const char *const *key, size_t count,
+                     dw_rows **rows, dw_error *err)
+{
+    static const char *const NAMES[] = {"start_date", "end_date"};
+    err_clear(err);
+    *rows = NULL;
+    struct question question;
+    question_init(&question, table, key, count, err);
+    struct list *list = list_new(NAMES, COUNT_OF(NAMES), err);
+    struct txn txn;
+    if (txn_read(&txn, store, prepare_periods, &question, err)) {
+        if (question.rows.size == 0)
+            fail_not_found(&question, err);
+        txn_abort(&txn);
+    }
+    for (size_t i = 0; i < BUF_COUNT(&question.rows, dw_day); i++)
+        list_day(list, BUF_ITEMS(&question.rows, dw_day)[i]);
+    buf_free(&question.rows);
+    buf_free(&question.room);
+    return list_deliver(list, rows, err);
 }
