@@ -43,6 +43,14 @@ def test_decimals_and_their_aggregates_print_at_their_scale(w):
     assert lines(w, "select v from z where id = 0 union all select 0.125") == ["16.20", "0.125"], "never rounded"
 
 
+def test_a_sum_keeps_its_scale_whatever_clauses_follow(w):
+    with_money(w, "decimal(16,2)", ["16.20", "3.00"])
+    for rest in ["having total > 1", "having count(*) > 1 order by max(id) limit 1", "order by count(*)",
+                 "group by g having sum(v) > 1 window w as (order by g)", "having 1 except select 0 order by sum(v)"]:
+        assert lines(w, f"select sum(v) as total from z {rest}") == ["19.20"], rest
+    assert lines(w, "select sum(v) from (select max(v) from z), z") == ["19.20"]
+
+
 def test_other_arithmetic_is_floating_point(w):
     with_money(w, "decimal(16,2)", ["16.00", "1.00"])
     sql = "with t as materialized (select v from z) select max(v) / 5 a, avg(v) b, sum(v / 64) c from t"
@@ -160,6 +168,9 @@ def test_a_table_as_of_a_day_cannot_follow_right_join(w):
     then = f"z('{day(1)}')"
     for join in [f"right join {then}", f"RIGHT OUTER JOIN main.{then}", f"right join ({then})"]:
         assert "use LEFT JOIN" in w.messages("query", f"select * from s {join} t using (id)", status=2), join
+    for rest in ["s right join z using (id) where {} = '{}'", "z where {} > '{}'", "z where {} = '{}' or id + 0 = 2"]:
+        sql = "select * from " + rest.format('z."(as of)"', day(1))
+        assert "not given its day" in w.messages("query", sql, status=2), sql
     for tables in [f"{then} t left join s", f"s right join (select * from {then}) t", f"s full join {then} t",
                    f"{then} t right join s"]:
         assert lines(w, f"select count(*) from {tables} on t.id = s.id") == ["3"], tables
@@ -174,7 +185,14 @@ def test_keys_that_are_text_are_in_a_query_of_numbers(w):
         for values in ["(select n from s)", "numbers"]:
             sql = f"with numbers as (select n from s) select id from {table} where id in {values} order by 1"
             assert lines(w, sql) == ["07", "7"], sql
-    assert "a=" in lines(w, "explain query plan select * from z where id in ('7', '8')")[0]
+    assert "a{" in lines(w, "explain query plan select * from z where id in (select v from (select '8' as v))")[0]
+    assert lines(w, "select id from live.latest where id in (8, '8', null)") == ["8"], "two values that name one key"
+
+
+def test_a_live_table_does_not_hide_a_table_of_its_name(w):
+    with_history(w)
+    w.run("route", "add", "u", "z", "--columns", "id")
+    assert lines(w, "select (select count(*) from live.z), (select count(*) from z)") == ["0,3"]
 
 
 def test_rowid_is_only_a_column_of_that_name(w):
@@ -232,7 +250,7 @@ def test_mistakes_are_told_with_their_place(w):
         ("select nope(1)", "line 1, column 8: no such function: nope"),
         ("select * from z where", "line 1, column 22: incomplete input"),
         ("select 1;\nselect 2", "line 2, column 1: a query is one statement"),
-        ("select :day", "no parameters"),
+        ("select :n", ":n is given no value"),
         (" -- nothing\n;", "no SQL statement"),
         ("select json('{')", "malformed JSON"),
         ("select x'ff' as b", "'b' has bytes that are no text"),

@@ -38,6 +38,7 @@ CONSTANTS = ["null", "x'61'", "0", "1", "2", "7", "10", "-3", "1.0", "1.5", "1.5
 DAY_CONSTANTS = [*(f"'{day(n)}'" for n in range(DAYS + 2)), f"'{OPEN}'", "'9999-12-31'", "'2020-06'", "'2020-06-15 12'",
                  "'2020-06-31'", "''", "'z'", "20200615", "null", f"date('{day(2)}', '+1 day')"]
 AFFINITIES = {"int": "integer", "bool": "integer", "float": "real", "decimal(10,2)": "real"}
+MARKS = [") in (", "collate"]
 OPERATORS = ["=", "=", "=", "<", "<=", ">", ">=", "<>", "is"]
 
 
@@ -102,6 +103,8 @@ def condition(rng, alias, columns):
     return rng.choice([plain, plain, plain, f"{a} {rng.choice(OPERATORS)} {column}", f"{column} between {a} and {b}",
                        f"{column} in ({a}, {b}, {c})", f"({column} = {a} or {column} = {b} or {column} > {c})",
                        f"{plain} collate {rng.choice(['nocase', 'rtrim'])}", f"{column} collate nocase in ({a}, {b})",
+                       f"({column} = {a} collate nocase or {column} = {b} collate nocase)",
+                       f"({column} = {a} collate rtrim or {column} = {b} collate rtrim)",
                        f"{column} like {rng.choice([a, repr('2020-06-1_'), repr('9%'), repr('%5')])}"])
 
 
@@ -120,7 +123,7 @@ def random_query(rng, tables):
     left, right = chosen[0][2], chosen[1][2]
     where = " and ".join(condition(rng, "a", left) for _ in range(rng.randint(1, 2)))
     shape = rng.random()
-    if shape < 0.55:
+    if shape < 0.45:
         return f"select count(*) || ' ' || total(a.n) from {{0}} a where {where}", chosen
     if shape < 0.6:
         own, other = rng.choice([c for c in ["k", "k", "j"] if c in left]), rng.choice("kit")
@@ -141,8 +144,8 @@ def random_query(rng, tables):
     return f"select count(*) || ' ' || total(a.n * b.n) from {{0}} a {join} {{1}} b on {on}", chosen
 
 
-def in_kind(query):
-    return 0 if ") in (" in query else 1 if " in (select" in query else 2
+def mark_of(query):
+    return next((mark for mark in MARKS if mark in query), None)
 
 
 @pytest.mark.parametrize("seed", seeds())
@@ -153,9 +156,8 @@ def test_pushed_down_queries_agree_with_plain_sqlite(w, seed):
     answers = set()
     for batch in range(7):
         queries = [random_query(rng, tables) for _ in range(300 if batch > 1 else 5000)]
-        # One IN (SELECT ...) changes the plans of a whole statement, so most statements have none.
-        kind = min(batch, 2)
-        queries = [query for query in queries if in_kind(query[0]) == kind]
+        # One (a, b) IN or COLLATE changes the plans of a whole statement, so most statements have neither.
+        queries = [query for query in queries if mark_of(query[0]) == (MARKS[batch] if batch < 2 else None)][:400]
         ours = [query.format(a[0], b[0]) for query, (a, b) in queries]
         got = w.rows("query", stdin=" union all ".join(f"select ({query}) || '' as v" for query in ours))
         want = [db.execute(f"select ({query.format(a[1], b[1])}) || ''").fetchone()[0] for query, (a, b) in queries]

@@ -1,5 +1,5 @@
 /* The functions that SQLite lacks, and a sum that does not round. */
-#include "query/sql/session.h"
+#include "query/sql/functions.h"
 
 #include <math.h>
 
@@ -27,7 +27,7 @@ static void return_digest(sqlite3_context *context, enum mask mask, sqlite3_valu
         sqlite3_result_error_nomem(context);
         return;
     }
-    struct masker masker = session->txn.store->masker;
+    struct masker masker = session->txn->store->masker;
     uint8_t digest[MASK_BYTES_MAX];
     char hex[2 * MASK_BYTES_MAX];
     struct bytes clear = bytes_of(text, (size_t)sqlite3_value_bytes(argument));
@@ -45,7 +45,7 @@ static void call_md5(sqlite3_context *context, int count, sqlite3_value **argume
 static const struct column *find_masked(struct session *session, const char *path)
 {
     const struct column *found = NULL;
-    SCHEMA_EACH (relation, session->txn.schema) {
+    SCHEMA_EACH (relation, session->txn->schema) {
         size_t size = strlen(relation->name);
         if (path && strncmp(path, relation->name, size) == 0 && path[size] == '.')
             found = relation_column(relation, path + size + 1);
@@ -56,7 +56,7 @@ static const struct column *find_masked(struct session *session, const char *pat
     else if (found->type.mask == MASK_NONE)
         err_set(session->err, DW_USAGE, "mask(): the column '%s' has no mask", path);
     else if (found->type.mask == MASK_HMAC_SHA256)
-        txn_check_secret(&session->txn, false);
+        txn_check_secret(session->txn, false);
     return failed(session->err) ? NULL : found;
 }
 

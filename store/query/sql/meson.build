@@ -1,4 +1,4 @@
 store_sources += files(
-  'convert.c', 'exact.c', 'functions.c', 'index.c', 'plan.c', 'query.c', 'range.c', 'statement.c',
-  'table.c', 'token.c',
+  'exact.c', 'functions.c', 'mistake.c', 'query.c', 'session.c', 'statement.c', 'text.c', 'token.c', 'value.c',
+  'vtab/cursor.c', 'vtab/index.c', 'vtab/plan.c', 'vtab/range.c', 'vtab/table.c',
 )

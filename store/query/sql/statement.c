@@ -1,263 +1,315 @@
+/* SQLite's values are integers, doubles and text, and have lost their column's type. A result
+ * column's *look* is the type that it most likely had.
+ *
+ * 1. A value that does not fit the look is given as it is: a look changes how a value is shown,
+ *    never what it is.
+ * 2. The caller is told a column's type only where every value is sure to fit. */
 #include "query/sql/statement.h"
 
-#define READ_ONLY "a query can only read: SELECT, WITH, VALUES or EXPLAIN"
+#include <math.h>
+#include <stdlib.h>
 
-void statement_fail(struct session *session, int code)
+#include "query/sql/session.h"
+#include "row/moment.h"
+
+enum { SUM_DIGITS = 38 };
+
+struct result {
+    dw_column look;
+    struct room room;
+};
+
+struct running {
+    struct statement statement;
+    struct session session;
+    sqlite3_stmt *prepared;
+    struct result *results;
+    struct arena arena;
+};
+
+/* ---- Values ---- */
+
+static dw_value decimal_value(struct result *result, struct decimal decimal)
 {
-    if (code == SQLITE_NOMEM)
-        err_memory(session->err);
-    else if (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_CANTOPEN)
-        err_set(
-            session->err, DW_STORE,
-            "cannot write the query's temporary file in $SQLITE_TMPDIR, $TMPDIR or /var/tmp: %s",
-            sqlite3_errstr(code));
-    else
-        err_set(session->err, DW_USAGE, "SQL: %s", sqlite3_errmsg(session->db));
+    struct bytes text = decimal_print(decimal, result->look.scale, &result->room);
+    return (dw_value){.type = DW_DECIMAL, .text = (const char *)text.data, .size = text.size};
 }
 
-/* ---- The connection ---- */
-
-static const char *short_name(const struct relation *relation)
+static dw_value integer_result(struct result *result, int64_t integer)
 {
-    const char *dot = strchr(relation->name, '.');
-    return dot ? dot + 1 : relation->name;
+    if (result->look.type == DW_DECIMAL)
+        return decimal_value(result, (struct decimal){integer, 0});
+    bool truth = result->look.type == DW_BOOL && (integer == 0 || integer == 1);
+    return (dw_value){.type = truth ? DW_BOOL : DW_INT, .integer = integer};
 }
 
-/* A row's rowid is its address in memory, which is for SQLite alone. */
-static bool is_rowid(const struct session *session, const char *name, const char *column)
+static dw_value real_result(struct running *self, size_t column, double real)
 {
-    if (strcmp(column, "ROWID") != 0)
-        return false;
-    for (const struct sql_table *table = session->tables; table; table = table->next)
-        if (strcmp(short_name(table->relation), name) == 0)
-            return !relation_column(table->relation, column);
+    struct result *result = &self->results[column];
+    struct exact *exact = &self->session.exact;
+    struct decimal decimal;
+    bool is_float = self->statement.columns[column].type == DW_FLOAT;
+    if (result->look.type == DW_DECIMAL ? exact_decimal(exact, real, &decimal)
+                                        : !is_float && exact_wide(exact, real, &decimal))
+        return decimal_value(result, decimal);
+    if (isinf(real))
+        err_set(exact->err, DW_USAGE, "SQL: the column '%s' has a number too large for a float",
+                self->statement.names[column]);
+    return (dw_value){.type = DW_FLOAT, .real = real};
+}
+
+static dw_value text_result(struct result *result, struct bytes text)
+{
+    dw_day day = result->look.type == DW_DATE ? day_of_text(text) : DW_DAY_NONE;
+    if (day)
+        return (dw_value){.type = DW_DATE, .integer = day};
+    struct moment moment;
+    if (result->look.type == DW_TIMESTAMP &&
+        moment_scan(text, DW_DATES_YMD, &moment) == SPELLING_GOOD) {
+        dw_value value = {.type = DW_TIMESTAMP, .integer = day_midnight(moment.day) + moment.clock};
+        if (bytes_equal(value_text(&value, &result->room), text))
+            return value;
+    }
+    return (dw_value){.type = DW_TEXT, .text = (const char *)text.data, .size = text.size};
+}
+
+static dw_value result_value(struct running *self, size_t column)
+{
+    dw_error *err = self->session.err;
+    struct sql_value value =
+        value_of_argument(sqlite3_column_value(self->prepared, (int)column), err);
+    if (value.type == SQLITE_INTEGER)
+        return integer_result(&self->results[column], value.integer);
+    if (value.type == SQLITE_FLOAT)
+        return real_result(self, column, value.real);
+    if (value.type == SQLITE_TEXT && utf8_valid(value.text))
+        return text_result(&self->results[column], value.text);
+    if (value.type != SQLITE_NULL)
+        err_set(err, DW_USAGE, "SQL: the column '%s' has bytes that are no text: put it in hex()",
+                self->statement.names[column]);
+    return (dw_value){.type = DW_NULL};
+}
+
+bool statement_next(struct statement *statement)
+{
+    struct running *self = (struct running *)statement;
+    int code = sqlite3_step(self->prepared);
+    if (code != SQLITE_ROW && code != SQLITE_DONE)
+        session_fail(&self->session, code);
+    for (size_t i = 0; code == SQLITE_ROW && i < statement->width; i++)
+        statement->values[i] = result_value(self, i);
+    return code == SQLITE_ROW && !failed(self->session.err);
+}
+
+/* ---- Columns ---- */
+
+static dw_column declared_type(sqlite3_stmt *prepared, size_t column)
+{
+    return vtab_declared_type(sqlite3_column_decltype(prepared, (int)column));
+}
+
+static void take_cut_down_types(struct running *self, sqlite3_stmt *cut_down, bool sure)
+{
+    for (size_t i = 0; i < self->statement.width; i++) {
+        dw_column type = declared_type(cut_down, i);
+        bool has_look =
+            type.type == DW_DECIMAL || type.type == DW_DATE || type.type == DW_TIMESTAMP;
+        if (self->results[i].look.type != DW_NULL || !has_look)
+            continue;
+        type.precision = type.type == DW_DECIMAL ? SUM_DIGITS : 0;
+        self->results[i].look = type;
+        if (sure && type.type == DW_DECIMAL)
+            self->statement.columns[i] = type;
+    }
+}
+
+/* The types of expressions: see text.h. If SQLite refuses the cut-down text, they stay unknown. */
+static void guess_types(struct running *self, const char *sql)
+{
+    struct buf text = {.err = self->session.err};
+    bool mixed = self->session.survey.unites;
+    if (text_cut_down(sql, &text, &mixed) && !failed(text.err)) {
+        struct session trial;
+        sqlite3_stmt *cut_down = session_open(&trial, self->session.txn)
+                                     ? session_prepare(&trial, buf_string(&text))
+                                     : NULL;
+        if (cut_down)
+            take_cut_down_types(self, cut_down, !mixed);
+        sqlite3_finalize(cut_down);
+        session_close(&trial);
+        if (text.err->code == DW_USAGE)
+            err_clear(text.err);
+    }
+    buf_free(&text);
+}
+
+static void find_types(struct running *self, const struct statement_options *options)
+{
+    bool all_known = true;
+    for (size_t i = 0; i < self->statement.width; i++) {
+        self->results[i].look = declared_type(self->prepared, i);
+        all_known &= self->results[i].look.type != DW_NULL;
+        if (!self->session.survey.unites)
+            self->statement.columns[i] = self->results[i].look;
+    }
+    if (!all_known)
+        guess_types(self, options->sql);
+    for (size_t i = 0; i < self->statement.width && options->timestamps_as_text; i++) {
+        if (self->results[i].look.type == DW_TIMESTAMP)
+            self->results[i].look.type = DW_TEXT;
+        if (self->statement.columns[i].type == DW_TIMESTAMP)
+            self->statement.columns[i].type = DW_TEXT;
+    }
+}
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return true;
     return false;
 }
 
-static int authorize(void *context, int action, const char *first, const char *second,
-                     const char *database, const char *view)
+/* A JSON object cannot have two members `id`: the second is `id:1`, as in SQLite's subqueries. */
+static void find_names(struct running *self, const char **names)
 {
-    (void)database, (void)view;
-    struct session *session = context;
-    if (action == SQLITE_READ && is_rowid(session, first, second)) {
-        err_set(session->err, DW_USAGE, "SQL: %s has no rowid: use its key, or row_number()",
-                first);
-        return SQLITE_DENY;
+    struct buf name = {.err = self->session.err};
+    for (size_t i = 0; i < self->statement.width && !failed(name.err); i++) {
+        const char *given = sqlite3_column_name(self->prepared, (int)i);
+        if (!given) {
+            err_memory(name.err);
+            break;
+        }
+        name.size = 0;
+        buf_bytes(&name, bytes_text(given));
+        for (size_t n = 1; is_among(buf_string(&name), names, i) && !failed(name.err); n++) {
+            name.size = 0;
+            buf_printf(&name, "%s:%zu", given, n);
+        }
+        names[i] = arena_string(&self->arena, buf_view(&name));
     }
-    /* SQLite asks this when it sets up json_each. A real one is refused as no read. */
-    if (action == SQLITE_UPDATE && strcmp(first, "sqlite_master") == 0)
+    buf_free(&name);
+}
+
+static void describe(struct running *self, const struct statement_options *options)
+{
+    struct statement *statement = &self->statement;
+    size_t width = statement->width = (size_t)sqlite3_column_count(self->prepared);
+    statement->names = (const char **)arena_alloc(&self->arena, width, sizeof *statement->names);
+    statement->columns = arena_alloc(&self->arena, width, sizeof *statement->columns);
+    statement->values = arena_alloc(&self->arena, width, sizeof *statement->values);
+    self->results = arena_alloc(&self->arena, width, sizeof *self->results);
+    if (!failed(self->session.err))
+        find_names(self, statement->names);
+    if (!failed(self->session.err))
+        find_types(self, options);
+}
+
+/* ---- Parameters ---- */
+
+static bool is_sound(const dw_value *value)
+{
+    struct decimal decimal;
+    switch (value->type) {
+    case DW_NULL:
+    case DW_INT:
+    case DW_BOOL:
+        return true;
+    case DW_FLOAT:
+        return isfinite(value->real);
+    case DW_DECIMAL:
+        return decimal_parse(bytes_of(value->text, value->size), &decimal);
+    case DW_TEXT:
+        return utf8_valid(bytes_of(value->text, value->size));
+    case DW_DATE:
+        return value->integer >= DAY_FIRST && value->integer <= DW_DAY_OPEN;
+    case DW_TIMESTAMP:
+        return wall_in_range(value->integer);
+    default:
+        return false;
+    }
+}
+
+static int bind_value(struct running *self, int index, const dw_value *given)
+{
+    struct room room;
+    struct exact *exact = &self->session.exact;
+    if (given->type == DW_TEXT || given->type == DW_INT || given->type == DW_DECIMAL)
+        exact_literal(exact, value_text(given, &room));
+    struct sql_value value = value_for_sql(exact, given, &room);
+    if (value.type == SQLITE_INTEGER)
+        return sqlite3_bind_int64(self->prepared, index, value.integer);
+    if (value.type == SQLITE_FLOAT)
+        return sqlite3_bind_double(self->prepared, index, value.real);
+    if (value.type == SQLITE_NULL)
         return SQLITE_OK;
-    bool reads = action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION ||
-                 action == SQLITE_RECURSIVE;
-    return reads ? SQLITE_OK : SQLITE_DENY;
+    return sqlite3_bind_text64(self->prepared, index,
+                               value.text.size ? (const char *)value.text.data : "",
+                               value.text.size, SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
-static int connect_empty(struct session *session)
+static void bind_parameter(struct running *self, int index, const struct statement_options *options)
 {
-    /* With DQS_DML, a misspelt "column" would silently be a string. */
-    static const int switched_off[] = {SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION,
-                                       SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER,
-                                       SQLITE_DBCONFIG_DQS_DML};
-    const char *modules_kept[] = {"json_each", "json_tree", NULL};
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    int code = sqlite3_open_v2(":memory:", &session->db, flags, NULL);
-    for (size_t i = 0; i < COUNT_OF(switched_off) && code == SQLITE_OK; i++)
-        code = sqlite3_db_config(session->db, switched_off[i], 0, NULL);
-    if (code == SQLITE_OK)
-        code = sqlite3_drop_modules(session->db, modules_kept);
-    if (code == SQLITE_OK)
-        code = tables_register(session);
-    if (code == SQLITE_OK)
-        code = functions_register(session);
-    if (code == SQLITE_OK) /* a sort keeps 64 MiB in memory, and the rest in an unlinked file */
-        code = sqlite3_exec(session->db, "ATTACH ':memory:' AS live; PRAGMA cache_size = -65536",
-                            NULL, NULL, NULL);
-    return code;
-}
-
-/* SQL ignores case, and the store does not: an exact name goes before one in another case. */
-static const struct relation *named_by(const struct schema *schema, const struct token *token,
-                                       bool live)
-{
-    const struct relation *found = NULL;
-    SCHEMA_EACH (relation, schema) {
-        if ((relation->kind == KIND_LIVE) == live && token_spells(token, short_name(relation)) &&
-            (!found || bytes_are(token->text, short_name(relation))))
-            found = relation;
-    }
-    return found;
-}
-
-static int declare_once(struct session *session, const struct relation *relation)
-{
-    for (const struct sql_table *table = session->tables; table; table = table->next)
-        if (table->relation == relation)
-            return SQLITE_OK;
-    return relation ? table_declare(session, relation) : SQLITE_OK;
-}
-
-/* Only what the text might name is declared, so a store of many tables costs nothing more. */
-static int declare_named(struct session *session, const struct tokens *tokens)
-{
-    int code = SQLITE_OK;
-    for (size_t i = 0; i < tokens->count && code == SQLITE_OK; i++) {
-        const struct token *token = &tokens->items[i];
-        bool live = i >= 2 && token_spells(token - 1, ".") && token_spells(token - 2, "live");
-        if (token->kind == TOKEN_WORD || token->kind == TOKEN_QUOTED)
-            code = declare_once(session, named_by(session->txn.schema, token, live));
-    }
-    return code;
-}
-
-/* ---- Mistakes ---- */
-
-/* Puts the place before the session's failure. Columns count characters. */
-static void add_place(struct session *session, const char *sql, size_t offset)
-{
-    size_t line = 1, column = 1;
-    for (size_t i = 0; i < offset && sql[i]; i++) {
-        column += ((uint8_t)sql[i] & 0xc0) != 0x80;
-        if (sql[i] == '\n') {
-            line++;
-            column = 1;
-        }
-    }
-    if (session->err->code == DW_USAGE)
-        err_wrap(session->err, "SQL line %zu, column %zu", line, column);
-}
-
-static const char *after(const char *message, const char *prefix)
-{
-    return strncmp(message, prefix, strlen(prefix)) == 0 ? message + strlen(prefix) : NULL;
-}
-
-static const char *last_name(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-    return dot ? dot + 1 : path;
-}
-
-/* Where SQLite gives no place: that of the name which ends its message, else the statement's. */
-static size_t find_place(const struct tokens *tokens, const char *message)
-{
-    if (after(message, "incomplete input"))
-        return tokens->items[tokens->count - 1].to;
-    const char *colon = strrchr(message, ':');
-    for (size_t i = 0; colon && colon[1] && i < tokens->count; i++)
-        if (token_spells(&tokens->items[i], last_name(colon + 2)))
-            return tokens->items[i].from;
-    return tokens->items[0].from;
-}
-
-static void fail_column(struct session *session, const char *path, bool double_quoted)
-{
-    struct buf names = {.err = session->err};
-    for (const struct sql_table *table = session->tables; table; table = table->next) {
-        for (size_t i = 0; i < shown_width(table->relation); i++) {
-            const char *name = shown_name(table->relation, i);
-            buf_add(&names, (const void *)&name, sizeof name);
-        }
-    }
-    const char *near =
-        dw_suggest(last_name(path), BUF_ITEMS(&names, const char *), BUF_COUNT(&names, char *));
-    if (near && strcmp(near, last_name(path)) != 0)
-        err_set(session->err, DW_USAGE, "no such column: %s; did you mean '%s'?", path, near);
-    else
-        err_set(session->err, DW_USAGE, "no such column: %s%s", path,
-                double_quoted ? "; text goes in single quotes" : "");
-    buf_free(&names);
-}
-
-static void fail_prepare(struct session *session, const struct tokens *tokens, int code)
-{
-    if (failed(session->err) || code == SQLITE_NOMEM) {
-        err_memory(session->err);
+    dw_error *err = self->session.err;
+    const char *name = sqlite3_bind_parameter_name(self->prepared, index);
+    if (!name || name[0] != ':') {
+        err_set(err, DW_USAGE, "SQL: a parameter is written :name, not %s", name ? name : "?");
         return;
     }
-    const char *message = sqlite3_errmsg(session->db);
-    int offset = sqlite3_error_offset(session->db);
-    size_t place = offset >= 0 ? (size_t)offset : find_place(tokens, message);
-    const char *table = after(message, "no such table: ");
-    const char *column = after(message, "no such column: ");
-    if (code == SQLITE_AUTH || strstr(message, " may not be "))
-        err_set(session->err, DW_USAGE, READ_ONLY);
-    else if (table)
-        schema_require(session->txn.schema, table, session->err);
-    else if (column)
-        fail_column(session, column, tokens->sql[place] == '"');
-    err_set(session->err, DW_USAGE, "%s", message);
-    add_place(session, tokens->sql, place);
-}
-
-/* The first token from `offset` on that is no semicolon, or NULL. */
-static const struct token *first_from(const struct tokens *tokens, size_t offset)
-{
-    for (size_t i = 0; i < tokens->count; i++)
-        if (tokens->items[i].from >= offset && tokens->sql[tokens->items[i].from] != ';')
-            return &tokens->items[i];
-    return NULL;
-}
-
-static void check_prepared(struct session *session, const struct tokens *tokens,
-                           sqlite3_stmt *statement, const char *tail)
-{
-    const struct token *more = first_from(tokens, (size_t)(tail - tokens->sql));
-    size_t place = tokens->items[0].from;
-    if (!sqlite3_stmt_readonly(statement) || sqlite3_column_count(statement) == 0) {
-        err_set(session->err, DW_USAGE, READ_ONLY);
-    } else if (more) {
-        err_set(session->err, DW_USAGE, "a query is one statement, and a second starts here");
-        place = more->from;
-    } else if (sqlite3_bind_parameter_count(statement)) {
-        err_set(session->err, DW_USAGE, "a query has no parameters, such as ? or :name");
+    const dw_value *value = NULL;
+    for (size_t i = 0; i < options->parameter_count; i++) {
+        const dw_parameter *given = &options->parameters[i];
+        if (!given->name || strcmp(given->name, name + 1) != 0)
+            continue;
+        if (value)
+            err_set(err, DW_USAGE, "SQL: the parameter %s is given twice", name);
+        value = &given->value;
     }
-    add_place(session, tokens->sql, place);
-}
-
-/* SQLite 3.40 keeps the day from the table while it looks for matches, and so would find none. */
-static void check_right_joins(struct session *session, const struct tokens *tokens)
-{
-    for (size_t i = 0; i < tokens->count && !failed(session->err); i++) {
-        if (tokens_call_right_joined(tokens, i) &&
-            named_by(session->txn.schema, &tokens->items[i], false)) {
-            err_set(
-                session->err, DW_USAGE,
-                "a table as of a day cannot follow RIGHT JOIN: put it first, and use LEFT JOIN");
-            add_place(session, tokens->sql, tokens->items[i].from);
-        }
-    }
-}
-
-sqlite3_stmt *statement_prepare(struct session *session, const struct tokens *tokens)
-{
-    if (!first_from(tokens, 0)) {
-        err_set(session->err, DW_USAGE, "there is no SQL statement");
-        return NULL;
-    }
-    check_right_joins(session, tokens);
-    session->in_query = tokens_have_in_query(tokens);
-    session->row_in = tokens_have_row_in(tokens);
-    int code = connect_empty(session);
-    if (code == SQLITE_OK)
-        code = declare_named(session, tokens);
-    if (code == SQLITE_OK)
-        code = sqlite3_set_authorizer(session->db, authorize, session);
-    if (code == SQLITE_OK)
-        code = sqlite3_prepare_v2(session->db, "SELECT ?", -1, &session->exact.reader, NULL);
-    if (code != SQLITE_OK || failed(session->err)) {
-        statement_fail(session, code);
-        return NULL;
-    }
-
-    sqlite3_stmt *statement = NULL;
-    const char *tail = NULL;
-    code = sqlite3_prepare_v2(session->db, tokens->sql, -1, &statement, &tail);
-    if (code == SQLITE_OK && !failed(session->err))
-        check_prepared(session, tokens, statement, tail);
+    if (!value)
+        err_set(err, DW_USAGE, "SQL: the parameter %s is given no value", name);
+    else if (!is_sound(value))
+        err_set(err, DW_USAGE, "SQL: the parameter %s is no value of its type", name);
     else
-        fail_prepare(session, tokens, code);
-    if (!failed(session->err))
-        return statement;
-    sqlite3_finalize(statement);
+        session_fail(&self->session, bind_value(self, index, value));
+}
+
+/* ---- The statement's life ---- */
+
+struct statement *statement_open(struct txn *txn, const struct statement_options *options)
+{
+    struct running *self = alloc(txn->err, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->arena.err = txn->err;
+    if (session_open(&self->session, txn))
+        self->prepared = session_prepare(&self->session, options->sql);
+    if (self->prepared) {
+        session_ready(&self->session);
+        describe(self, options);
+    }
+    for (int i = 1; i <= sqlite3_bind_parameter_count(self->prepared) && !failed(txn->err); i++)
+        bind_parameter(self, i, options);
+    if (!failed(txn->err))
+        return &self->statement;
+    statement_close(&self->statement);
     return NULL;
+}
+
+void statement_ask(const struct statement *statement)
+{
+    const struct session *session = &((const struct running *)statement)->session;
+    for (const struct vtab *table = session->vtabs.tables; table; table = table->next)
+        if (table->wanted.from <= table->wanted.through)
+            scan_ask(session->txn, table->relation, table->wanted.from, table->wanted.through);
+}
+
+void statement_close(struct statement *statement)
+{
+    struct running *self = (struct running *)statement;
+    if (!self)
+        return;
+    sqlite3_finalize(self->prepared);
+    session_close(&self->session);
+    arena_free(&self->arena);
+    free(self);
 }

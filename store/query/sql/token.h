@@ -1,5 +1,4 @@
-/* Just enough of SQL's spelling to find the names and numbers in a statement. SQLite alone decides
- * what the statement means. */
+/* Splits a statement into tokens, for text.c alone, which says why. */
 #ifndef QUERY_SQL_TOKEN_H
 #define QUERY_SQL_TOKEN_H
 
@@ -26,18 +25,7 @@ struct tokens tokens_of(const char *sql, struct buf *room);
 /* Whether the token spells that, in any case and any quotes. */
 bool token_spells(const struct token *token, const char *name);
 
-/* Whether some IN takes its values from a query or a table, not from a list. */
-bool tokens_have_in_query(const struct tokens *tokens);
-
-/* Whether some IN has a row on its left, as in `(a, b) IN`, and more than literals on its right. */
-bool tokens_have_row_in(const struct tokens *tokens);
-
-/* Whether the name at that index is called, as `name(...)`, on the right of a RIGHT JOIN. */
-bool tokens_call_right_joined(const struct tokens *tokens, size_t index);
-
-/* The statement with every expression that hands a value on, such as `sum(x)` or `coalesce(x, 0)`,
- * cut down to `(x)`. SQLite tells the declared type of a bare column only, so this one is prepared,
- * never run, to learn the types of a result. False if there is nothing to cut. */
-bool tokens_unwrap(const struct tokens *tokens, struct buf *out);
+/* Whether there is a token at that index, and it is this keyword or mark. */
+bool token_is(const struct tokens *tokens, size_t index, const char *text);
 
 #endif

@@ -1,6 +1,6 @@
 /* From the values of a plan's conditions to the rows that can meet them. A value arrives without
  * the affinity of its expression, so each bound here holds under every affinity. */
-#include "query/sql/plan.h"
+#include "query/sql/vtab/plan.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -71,7 +71,7 @@ enum bound {
 
 /* Appends the column that the text spells. With `in_order`, the column must print as the text does,
  * but for zeros at its end, so that it sorts where the text does. */
-static enum bound add_spelled(const struct sql_table *table, const struct column *column,
+static enum bound add_spelled(const struct vtab *table, const struct column *column,
                               struct json input, bool in_order, struct key *key)
 {
     struct type type = column->type;
@@ -79,7 +79,7 @@ static enum bound add_spelled(const struct sql_table *table, const struct column
     dw_error why;
     err_clear(&why);
     struct arena arena = {.err = &why};
-    struct value_rules rules = {.zone = table->session->txn.schema->zone, .arena = &arena};
+    struct value_rules rules = {.zone = table->set->txn->schema->zone, .arena = &arena};
     struct cell cell;
     struct room room, value_room, text_room;
     input.span = 1;
@@ -97,19 +97,19 @@ static enum bound add_spelled(const struct sql_table *table, const struct column
     }
     arena_free(&arena);
     if (why.code == DW_STORE)
-        err_copy(table->session->err, &why);
+        err_copy(table->set->txn->err, &why);
     return found ? BOUND_FOUND : BOUND_UNEQUAL;
 }
 
-static enum bound add_printed(const struct sql_table *table, const struct column *column,
-                              dw_value value, struct key *key)
+static enum bound add_printed(const struct vtab *table, const struct column *column, dw_value value,
+                              struct key *key)
 {
     struct room room;
     struct json input = {.text = value_text(&value, &room), .type = JSON_STRING};
     return add_spelled(table, column, input, false, key);
 }
 
-static enum bound add_integer(const struct sql_table *table, const struct column *column,
+static enum bound add_integer(const struct vtab *table, const struct column *column,
                               const struct sql_value *value, enum test test, struct key *key)
 {
     dw_value whole = {.type = DW_INT, .integer = value->integer};
@@ -123,9 +123,9 @@ static enum bound add_integer(const struct sql_table *table, const struct column
 }
 
 /* A number column makes a number of text that looks like one. */
-static struct sql_value as_number(const struct sql_table *table, sqlite3_value *argument)
+static struct sql_value as_number(const struct vtab *table, sqlite3_value *argument)
 {
-    dw_error *err = table->session->err;
+    dw_error *err = table->set->txn->err;
     struct sql_value value = value_of_argument(argument, err);
     if (value.type != SQLITE_TEXT)
         return value;
@@ -138,7 +138,7 @@ static struct sql_value as_number(const struct sql_table *table, sqlite3_value *
     return value;
 }
 
-static enum bound add_number(const struct sql_table *table, const struct column *column,
+static enum bound add_number(const struct vtab *table, const struct column *column,
                              sqlite3_value *argument, enum test test, struct key *key)
 {
     struct sql_value value = as_number(table, argument);
@@ -153,7 +153,7 @@ static enum bound add_number(const struct sql_table *table, const struct column 
         return add_integer(table, column, &value, test, key);
     struct decimal decimal;
     struct room room;
-    if (!exact_decimal(&table->session->exact, value.real, &decimal))
+    if (!exact_decimal(table->set->exact, value.real, &decimal))
         return BOUND_UNKNOWN;
     struct json input = {.text = decimal_print(decimal, 0, &room), .type = JSON_STRING};
     return add_spelled(table, column, input, false, key);
@@ -162,12 +162,12 @@ static enum bound add_number(const struct sql_table *table, const struct column 
 /* Against a column of numbers, the text '07' or '7.0' equals 7. So a number names one key only if
  * every key that passes for a number is a plain integer. That takes a look at the keys, once; in a
  * live table, only at those that are no integers, which sort last. */
-static bool keys_are_plain(struct sql_table *table)
+static bool keys_are_plain(struct vtab *table)
 {
     if (table->keys_checked)
         return table->keys_plain;
     const struct relation *relation = table->relation;
-    const struct txn *txn = &table->session->txn;
+    const struct txn *txn = table->set->txn;
     struct key texts = {0};
     if (relation->kind == KIND_LIVE)
         add_printed(table, relation->key[0], (dw_value){.type = DW_TEXT, .text = ""}, &texts);
@@ -176,7 +176,8 @@ static bool keys_are_plain(struct sql_table *table)
     table->keys_checked = table->keys_plain = true;
     if (scan && memory)
         scan_start(scan, &(struct scan_range){.from = key_view(&texts)});
-    for (struct row_ref row; table->keys_plain && !failed(txn->err) && scan_next(scan, &row);) {
+    for (struct row_ref row; table->keys_plain && !store_cancelled(txn->store, txn->err) &&
+                             !failed(txn->err) && scan_next(scan, &row);) {
         struct decoded *view = decoded_of(memory, txn->schema, relation, &row, txn->err);
         dw_value value = {0};
         if (view)
@@ -192,7 +193,7 @@ static bool keys_are_plain(struct sql_table *table)
     return table->keys_plain;
 }
 
-static enum bound add_column(struct sql_table *table, size_t part, sqlite3_value *argument,
+static enum bound add_column(struct vtab *table, size_t part, sqlite3_value *argument,
                              enum test test, struct key *key)
 {
     const struct column *column = table->relation->key[part];
@@ -200,7 +201,7 @@ static enum bound add_column(struct sql_table *table, size_t part, sqlite3_value
     if (type == DW_INT || type == DW_BOOL || type == DW_DECIMAL || type == DW_FLOAT)
         return add_number(table, column, argument, test, key);
 
-    struct sql_value value = value_of_argument(argument, table->session->err);
+    struct sql_value value = value_of_argument(argument, table->set->txn->err);
     bool equal = test == TEST_EQUAL;
     if (value.type == SQLITE_TEXT && (equal || type != DW_JSON)) {
         struct json input = {.text = value.text, .type = JSON_STRING};
@@ -221,7 +222,7 @@ static void key_copy(struct key *to, const struct key *from)
 }
 
 /* The plan has the key's equalities in order, then its bounds. */
-static void range_keys(struct sql_table *table, const char *plan, sqlite3_value **arguments,
+static void range_keys(struct vtab *table, const char *plan, sqlite3_value **arguments,
                        struct range *range)
 {
     size_t equal = 0;
@@ -230,7 +231,7 @@ static void range_keys(struct sql_table *table, const char *plan, sqlite3_value 
         size_t part = (size_t)(plan[0] - ON_KEY);
         if (plan[0] < ON_KEY || part != equal)
             continue;
-        enum test test = (enum test)plan[1];
+        enum test test = plan[1] == TEST_IN ? TEST_EQUAL : (enum test)plan[1];
         struct key *key = test == TEST_AT_MOST ? &range->through : &range->from;
         enum bound bound = add_column(table, part, *arguments, test, key);
         has_upper |= test == TEST_AT_MOST && bound == BOUND_FOUND;
@@ -243,14 +244,15 @@ static void range_keys(struct sql_table *table, const char *plan, sqlite3_value 
     /* A live table's key "3" sorts as 3, yet as text it is above every number. */
     if (table->relation->kind == KIND_LIVE && equal == 0 && !has_upper)
         key_clear(&range->from);
+    range->equal_columns = equal;
     range->scan.exact = equal == table->relation->key_count;
     range->scan.from = key_view(&range->from);
     range->scan.through = key_view(&range->through);
 }
 
-static dw_day as_of_day(struct sql_table *table, const struct sql_value *value)
+static dw_day as_of_day(struct vtab *table, const struct sql_value *value)
 {
-    const struct txn *txn = &table->session->txn;
+    const struct txn *txn = table->set->txn;
     dw_day day = value->type == SQLITE_TEXT ? day_of_text(value->text) : DW_DAY_NONE;
     if (!day && value->type == SQLITE_TEXT)
         err_set(txn->err, DW_USAGE, "%s('%.*s'): that is no day, such as '2020-06-14'",
@@ -264,8 +266,8 @@ static dw_day as_of_day(struct sql_table *table, const struct sql_value *value)
     return day;
 }
 
-void range_of(struct sql_table *table, const char *plan, sqlite3_value **arguments,
-              struct range *range)
+static void range_of_values(struct vtab *table, const char *plan, sqlite3_value **arguments,
+                            struct range *range)
 {
     struct days dt = EVERY_DAY;
     range->scan = (struct scan_range){0};
@@ -275,7 +277,7 @@ void range_of(struct sql_table *table, const char *plan, sqlite3_value **argumen
     key_clear(&range->from);
     key_clear(&range->through);
     for (size_t i = 0; plan[2 * i]; i++) {
-        struct sql_value value = value_of_argument(arguments[i], table->session->err);
+        struct sql_value value = value_of_argument(arguments[i], table->set->txn->err);
         enum subject subject = (enum subject)plan[2 * i];
         range->empty |= value.type == SQLITE_NULL;
         if (subject == ON_AS_OF)
@@ -289,4 +291,94 @@ void range_of(struct sql_table *table, const char *plan, sqlite3_value **argumen
     range->scan.dt_from = dt.from;
     range->scan.dt_through = dt.through;
     range_keys(table, plan, arguments, range);
+}
+
+/* ---- The values of an IN ---- */
+
+struct listed_keys {
+    struct bytes from, through;
+};
+
+static struct bytes kept(struct range *range, struct bytes key)
+{
+    const char *copy = arena_string(&range->arena, key);
+    return bytes_of(copy, copy ? key.size : 0);
+}
+
+static int by_first_key(const void *left, const void *right)
+{
+    const struct listed_keys *a = left, *b = right;
+    return bytes_compare(a->from, b->from);
+}
+
+bool range_next_listed(struct range *range)
+{
+    const struct listed_keys *listed = BUF_ITEMS(&range->listed, struct listed_keys);
+    size_t count = BUF_COUNT(&range->listed, struct listed_keys);
+    /* 7 and '7' name one key. */
+    while (range->taken && range->taken < count &&
+           by_first_key(&listed[range->taken - 1], &listed[range->taken]) == 0)
+        range->taken++;
+    if (range->taken == count)
+        return false;
+    range->scan.from = listed[range->taken].from;
+    range->scan.through = listed[range->taken++].through;
+    return true;
+}
+
+/* Works out the range with each value of the IN in the place of `arguments[at]`. */
+static void range_of_list(struct vtab *table, const char *plan, sqlite3_value **arguments,
+                          size_t at, struct range *range)
+{
+    sqlite3_value *list = arguments[at];
+    struct scan_range scan = {0};
+    int code = sqlite3_vtab_in_first(list, &arguments[at]);
+    for (; code == SQLITE_OK; code = sqlite3_vtab_in_next(list, &arguments[at])) {
+        range_of_values(table, plan, arguments, range);
+        if (range->empty)
+            continue;
+        if (range->equal_columns <= (size_t)(plan[2 * at] - ON_KEY)) {
+            range->listed.size = 0; /* the value names no key, so its range holds all the others */
+            return;
+        }
+        scan = range->scan;
+        struct listed_keys keys = {kept(range, scan.from), kept(range, scan.through)};
+        buf_add(&range->listed, &keys, sizeof keys);
+    }
+    if (code != SQLITE_DONE)
+        err_store(table->set->txn->err, code == SQLITE_NOMEM ? DW_CAUSE_MEMORY : DW_CAUSE_IO,
+                  "cannot read the values of an IN: %s", sqlite3_errstr(code));
+    if (range->listed.size)
+        qsort(range->listed.data, BUF_COUNT(&range->listed, struct listed_keys),
+              sizeof(struct listed_keys), by_first_key);
+    range->scan = scan;
+    range->empty = !range_next_listed(range);
+}
+
+void range_of(struct vtab *table, const char *plan, size_t count, sqlite3_value **arguments,
+              struct range *range)
+{
+    range->listed.size = range->taken = 0;
+    const char *in = strchr(plan, TEST_IN);
+    if (!in) {
+        range_of_values(table, plan, arguments, range);
+        return;
+    }
+    sqlite3_value *values[PLAN_ARGUMENTS_MAX];
+    for (size_t i = 0; i < count; i++)
+        values[i] = arguments[i];
+    arena_free(&range->arena);
+    range_of_list(table, plan, values, (size_t)(in - plan) / 2, range);
+}
+
+void range_init(struct range *range, dw_error *err)
+{
+    range->listed = (struct buf){.err = err};
+    range->arena = (struct arena){.err = err};
+}
+
+void range_free(struct range *range)
+{
+    buf_free(&range->listed);
+    arena_free(&range->arena);
 }

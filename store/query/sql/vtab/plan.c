@@ -1,17 +1,17 @@
-#include "query/sql/plan.h"
+#include "query/sql/vtab/plan.h"
 
 #include <math.h>
 #include <strings.h>
 
 /* Costs are in rows scanned. */
-enum { PROBE_COST = 8, JOIN_COST = 30, JOIN_ROWS = 10, ARGUMENTS_MAX = 48 };
+enum { PROBE_COST = 8, JOIN_COST = 30, JOIN_ROWS = 10 };
 
 struct planner {
-    struct sql_table *table;
+    struct vtab *table;
     sqlite3_index_info *info;
-    char plan[2 * ARGUMENTS_MAX + 1];
+    char plan[2 * PLAN_ARGUMENTS_MAX + 1];
     size_t arguments;
-    bool as_of, as_of_varies;
+    bool as_of, listed;
     bool exact;
     double key_share; /* of the rows, that the conditions on the key leave */
     struct days days; /* left by constants */
@@ -40,22 +40,41 @@ static enum test test_of(unsigned char op)
     }
 }
 
-/* The test of a condition that can be taken, or 0. Keys are in the order of their bytes, so another
- * collation is of no use. */
-static enum test usable_test(const struct planner *planner, int index)
-{
-    const struct sqlite3_index_constraint *condition = &planner->info->aConstraint[index];
-    enum test test = test_of(condition->op);
-    if (!test || !condition->usable || condition->iColumn < 0 ||
-        planner->info->aConstraintUsage[index].argvIndex || planner->arguments == ARGUMENTS_MAX)
-        return 0;
-    return strcasecmp(sqlite3_vtab_collation(planner->info, index), "BINARY") == 0 ? test : 0;
-}
-
 static sqlite3_value *constant_of(const struct planner *planner, int index)
 {
     sqlite3_value *value = NULL;
     return sqlite3_vtab_rhs_value(planner->info, index, &value) == SQLITE_OK ? value : NULL;
+}
+
+/* SQLite offers an IN as an `=`. It says which are INs only among the first 32 conditions, and not
+ * for the columns of `(a, b) IN`. */
+static bool may_be_in(const struct planner *planner, int index)
+{
+    bool untold = index >= 32 || planner->table->set->row_in;
+    return sqlite3_vtab_in(planner->info, index, -1) ||
+           (untold && planner->info->aConstraint[index].op == SQLITE_INDEX_CONSTRAINT_EQ &&
+            !constant_of(planner, index));
+}
+
+/* The shown column that a condition is on. */
+static size_t column_of(const struct planner *planner, int index)
+{
+    return shown_of_declared(planner->info->aConstraint[index].iColumn);
+}
+
+/* The test of a condition on a shown column that can be taken, or 0. Keys are in the order of their
+ * bytes, so another collation is of no use; and SQLite turns `a = x COLLATE NOCASE OR a = y COLLATE
+ * NOCASE` into an IN that it calls BINARY. */
+static enum test usable_test(const struct planner *planner, int index)
+{
+    const struct sqlite3_index_constraint *condition = &planner->info->aConstraint[index];
+    enum test test = test_of(condition->op);
+    if (!test || !condition->usable || condition->iColumn <= AS_OF_COLUMN ||
+        planner->info->aConstraintUsage[index].argvIndex ||
+        planner->arguments == PLAN_ARGUMENTS_MAX ||
+        (planner->table->set->collates && may_be_in(planner, index)))
+        return 0;
+    return strcasecmp(sqlite3_vtab_collation(planner->info, index), "BINARY") == 0 ? test : 0;
 }
 
 static void take(struct planner *planner, int index, size_t subject, enum test test)
@@ -66,26 +85,30 @@ static void take(struct planner *planner, int index, size_t subject, enum test t
 }
 
 /* SQLite runs an IN as one `=` for each value, under the column's affinity alone. That would lose
- * the texts '07' and "7", which equal the 7 of a query's column of numbers. A part of a row's IN is
- * not marked as one, so there any `=` that is no constant may be. */
-static bool needs_affinity(const struct planner *planner, const struct column *column, int index)
+ * the texts '07' and "7", which equal the 7 of a query's column of numbers. */
+static bool loses_affinity(const struct planner *planner, const struct column *column, int index)
 {
-    const struct session *session = planner->table->session;
-    return (column->type.id == DW_TEXT || column->type.id == DW_JSON) &&
-           ((session->in_query && sqlite3_vtab_in(planner->info, index, -1)) ||
-            (session->row_in && !constant_of(planner, index)));
+    return (column->type.id == DW_TEXT || column->type.id == DW_JSON) && may_be_in(planner, index);
 }
 
-/* Takes the first condition on a column with either test, and returns its index, or -1. */
+/* Takes the first condition on a column with either test, and returns its index, or -1. An IN whose
+ * values the table takes all at once is tested again by SQLite as it was written. */
 static int take_key(struct planner *planner, size_t part, enum test test, enum test or_test)
 {
     const struct relation *relation = planner->table->relation;
+    const struct column *column = relation->key[part];
     for (int i = 0; i < planner->info->nConstraint; i++) {
         enum test found = usable_test(planner, i);
-        if (planner->info->aConstraint[i].iColumn == relation->key[part] - relation->columns &&
-            (found == test || found == or_test) &&
-            !needs_affinity(planner, relation->key[part], i)) {
+        if ((found != test && found != or_test) ||
+            column_of(planner, i) != (size_t)(column - relation->columns))
+            continue;
+        if (!loses_affinity(planner, column, i)) {
             take(planner, i, ON_KEY + part, test);
+            return i;
+        }
+        if (!planner->listed && sqlite3_vtab_in(planner->info, i, 1)) {
+            planner->listed = true;
+            take(planner, i, ON_KEY + part, TEST_IN);
             return i;
         }
     }
@@ -112,24 +135,27 @@ static void plan_key(struct planner *planner, double rows)
     planner->exact = true;
 }
 
-/* False if the day comes from a table that SQLite has not joined yet. */
+/* False if the statement gives the table a day that this plan cannot have: it comes from a table
+ * that SQLite has not joined yet, or SQLite keeps it back, as 3.40 does after RIGHT JOIN. */
 static bool plan_as_of(struct planner *planner)
 {
-    bool wanted = false;
-    for (int i = 0; i < planner->info->nConstraint && !planner->as_of; i++) {
+    bool offered = false;
+    for (int i = 0; i < planner->info->nConstraint; i++) {
         const struct sqlite3_index_constraint *condition = &planner->info->aConstraint[i];
-        if (condition->iColumn != (int)shown_width(planner->table->relation) ||
-            condition->op != SQLITE_INDEX_CONSTRAINT_EQ)
+        if (condition->iColumn != AS_OF_COLUMN || condition->op != SQLITE_INDEX_CONSTRAINT_EQ)
             continue;
-        wanted = true;
+        offered = true;
         if (condition->usable) {
             take(planner, i, ON_AS_OF, TEST_EQUAL);
             planner->info->aConstraintUsage[i].omit = 1;
             planner->as_of = true;
-            planner->as_of_varies = !constant_of(planner, i);
+            return true;
         }
     }
-    return planner->as_of == wanted;
+    bool used = planner->info->colUsed >> AS_OF_COLUMN & 1;
+    if (used && !offered)
+        planner->table->set->day_withheld = planner->table->relation;
+    return !used && !offered;
 }
 
 /* SQLite builds no automatic index on a virtual table, and would scan it for every outer row. */
@@ -137,34 +163,35 @@ static bool plan_join(struct planner *planner)
 {
     const struct relation *relation = planner->table->relation;
     for (int i = 0; i < planner->info->nConstraint; i++) {
-        int column = planner->info->aConstraint[i].iColumn;
-        if (usable_test(planner, i) == TEST_EQUAL && column < (int)relation->column_count &&
+        size_t column = column_of(planner, i);
+        if (usable_test(planner, i) == TEST_EQUAL && column < relation->column_count &&
             !constant_of(planner, i) && !sqlite3_vtab_in(planner->info, i, -1) &&
-            !needs_affinity(planner, &relation->columns[column], i)) {
+            !loses_affinity(planner, &relation->columns[column], i)) {
             take(planner, i, ON_JOIN, TEST_EQUAL);
-            planner->info->idxNum = column;
+            planner->info->idxNum = (int)column;
             return true;
         }
     }
     return false;
 }
 
-static void plan_days(struct planner *planner, bool constants_only)
+/* A join's index is of one range of partitions. The bounds of `day BETWEEN start_date AND end_date`
+ * would make that another range for each day. */
+static void plan_days(struct planner *planner, bool joined)
 {
     const struct relation *relation = planner->table->relation;
     for (int i = 0; i < planner->info->nConstraint; i++) {
         enum test test = usable_test(planner, i);
-        size_t column = (size_t)planner->info->aConstraint[i].iColumn;
-        if (!test || column >= shown_width(relation))
+        if (!test)
             continue;
-        enum shown shown = shown_role(relation, column);
+        enum shown shown = shown_role(relation, column_of(planner, i));
         sqlite3_value *constant = constant_of(planner, i);
         if ((shown != SHOWN_DT && shown != SHOWN_END && shown != SHOWN_START) ||
-            (constants_only && !constant))
+            (joined && !constant && test != TEST_EQUAL && has_start_date(relation)))
             continue;
         take(planner, i, shown == SHOWN_START ? ON_START : ON_DT, test);
         if (shown != SHOWN_START && constant) {
-            struct sql_value value = value_of_argument(constant, planner->table->session->err);
+            struct sql_value value = value_of_argument(constant, planner->table->set->txn->err);
             days_narrow(&planner->days, test, &value);
         } else if (shown != SHOWN_START && test == TEST_EQUAL) {
             size_t partitions = BUF_COUNT(&planner->table->partitions, struct kv_day);
@@ -173,7 +200,7 @@ static void plan_days(struct planner *planner, bool constants_only)
     }
 }
 
-static double rows_in(const struct sql_table *table, struct days days)
+static double rows_in(const struct vtab *table, struct days days)
 {
     double rows = 1;
     const struct kv_day *partitions = BUF_ITEMS(&table->partitions, struct kv_day);
@@ -203,7 +230,7 @@ static void estimate(const struct planner *planner, bool joined)
 /* Notes what running this plan would take: partitions to open, and decimals to keep exact. */
 static void note_needs(const struct planner *planner)
 {
-    struct sql_table *table = planner->table;
+    struct vtab *table = planner->table;
     struct days days = planner->as_of || planner->key_share < 1 ? EVERY_DAY : planner->days;
     if (days.from < table->wanted.from)
         table->wanted.from = days.from;
@@ -212,15 +239,15 @@ static void note_needs(const struct planner *planner)
 
     for (size_t i = 0; i < table->relation->column_count; i++) {
         const struct type *type = &table->relation->columns[i].type;
-        bool used = planner->info->colUsed >> (i < 63 ? i : 63) & 1;
+        bool used = planner->info->colUsed >> (i < 62 ? i + 1 : 63) & 1;
         if (used && (type->id == DW_DECIMAL || type->id == DW_JSON))
-            exact_expect(&table->session->exact, type->scale);
+            exact_expect(table->set->exact, type->scale);
     }
 }
 
 int plan_choose(sqlite3_vtab *vtab, sqlite3_index_info *info)
 {
-    struct planner planner = {.table = (struct sql_table *)vtab,
+    struct planner planner = {.table = (struct vtab *)vtab,
                               .info = info,
                               .key_share = 1,
                               .days = EVERY_DAY,
@@ -228,11 +255,11 @@ int plan_choose(sqlite3_vtab *vtab, sqlite3_index_info *info)
     if (!plan_as_of(&planner))
         return SQLITE_CONSTRAINT;
     plan_key(&planner, rows_in(planner.table, EVERY_DAY));
-    bool joined = planner.key_share == 1 && !planner.as_of_varies && plan_join(&planner);
+    bool joined = planner.key_share == 1 && plan_join(&planner);
     plan_days(&planner, joined);
     estimate(&planner, joined);
     note_needs(&planner);
     info->idxStr = sqlite3_mprintf("%s", planner.plan);
     info->needToFreeIdxStr = 1;
-    return info->idxStr ? session_code(planner.table->session) : SQLITE_NOMEM;
+    return info->idxStr ? vtab_code(planner.table) : SQLITE_NOMEM;
 }

@@ -1,5 +1,4 @@
-/* Values on their way into SQLite. */
-#include "query/sql/session.h"
+#include "query/sql/value.h"
 
 static struct sql_value integer_value(int64_t integer)
 {

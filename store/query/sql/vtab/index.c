@@ -1,8 +1,10 @@
-#include "query/sql/index.h"
+#include "query/sql/vtab/index.h"
 
 #include <stdlib.h>
 
 #include "base/hash.h"
+
+enum { OVERLAPPING_MAX = 4 };
 
 /* Entries are numbered from 1; 0 ends a chain. */
 struct entry {
@@ -35,20 +37,20 @@ static uint32_t hash_value(struct exact *exact, const struct sql_value *value)
     return (uint32_t)hash_bytes(bytes_of(&real, sizeof real), 0);
 }
 
-static void add_row(struct sql_table *table, struct row_index *index, const struct row_ref *row,
+static void add_row(struct vtab *table, struct row_index *index, const struct row_ref *row,
                     void *memory)
 {
-    struct session *session = table->session;
+    const struct vtab_set *set = table->set;
     struct decoded *view =
-        decoded_of(memory, session->txn.schema, table->relation, row, session->err);
+        decoded_of(memory, set->txn->schema, table->relation, row, set->txn->err);
     dw_value stored = {0};
     if (view)
         decoded_value(view, index->column, &stored);
     if (stored.type == DW_NULL)
         return;
     struct room room;
-    struct sql_value value = value_for_sql(&session->exact, &stored, &room);
-    struct entry entry = {.row = *row, .hash = hash_value(&session->exact, &value)};
+    struct sql_value value = value_for_sql(set->exact, &stored, &room);
+    struct entry entry = {.row = *row, .hash = hash_value(set->exact, &value)};
     buf_add(&index->entries, &entry, sizeof entry);
 }
 
@@ -69,14 +71,15 @@ static void link_entries(struct row_index *index, dw_error *err)
     }
 }
 
-static void build(struct sql_table *table, struct row_index *index)
+static void build(struct vtab *table, struct row_index *index)
 {
-    const struct txn *txn = &table->session->txn;
+    const struct txn *txn = table->set->txn;
     struct scan *scan = scan_open(txn, table->relation);
     void *memory = alloc(txn->err, 1, decoded_size(table->relation));
     if (scan && memory)
         scan_start(scan, &index->range);
-    for (struct row_ref row; !failed(txn->err) && scan_next(scan, &row);)
+    for (struct row_ref row;
+         !store_cancelled(txn->store, txn->err) && !failed(txn->err) && scan_next(scan, &row);)
         add_row(table, index, &row, memory);
     scan_close(scan);
     free(memory);
@@ -84,40 +87,69 @@ static void build(struct sql_table *table, struct row_index *index)
         link_entries(index, txn->err);
 }
 
-/* A plan that joins takes only constant days, so a statement has few of these. */
-static struct row_index *find_or_note(struct sql_table *table, size_t column,
-                                      const struct scan_range *range)
+static bool is_one_partition(const struct scan_range *range)
 {
-    for (struct row_index *index = table->indexes; index; index = index->next)
-        if (index->column == column && index->range.as_of == range->as_of &&
-            index->range.dt_from == range->dt_from && index->range.dt_through == range->dt_through)
+    return !range->as_of && range->dt_from == range->dt_through;
+}
+
+/* Moves what it finds to the front of the list. */
+static struct row_index *find(struct vtab *table, size_t column, const struct scan_range *range)
+{
+    for (struct row_index **link = &table->indexes; *link; link = &(*link)->next) {
+        struct row_index *index = *link;
+        if (index->column != column || index->range.as_of != range->as_of ||
+            index->range.dt_from != range->dt_from || index->range.dt_through != range->dt_through)
+            continue;
+        *link = index->next;
+        index->next = table->indexes;
+        return table->indexes = index;
+    }
+    return NULL;
+}
+
+/* A range may change with each outer row. Single partitions do not overlap, so each can have its
+ * index; of other ranges only a few can, after which one index of the whole table serves. */
+static struct row_index *find_or_note(struct vtab *table, size_t column, struct scan_range range)
+{
+    struct row_index *index = find(table, column, &range);
+    if (index)
+        return index;
+    size_t overlapping = 0;
+    for (index = table->indexes; index; index = index->next)
+        overlapping += index->column == column && !is_one_partition(&index->range);
+    if (overlapping >= OVERLAPPING_MAX && !is_one_partition(&range)) {
+        range.dt_from = EVERY_DAY.from;
+        range.dt_through = EVERY_DAY.through;
+        index = find(table, column, &range);
+        if (index || range.as_of)
             return index;
-    dw_error *err = table->session->err;
-    struct row_index *index = alloc(err, 1, sizeof *index);
+    }
+    dw_error *err = table->set->txn->err;
+    index = alloc(err, 1, sizeof *index);
     if (index) {
         *index = (struct row_index){.next = table->indexes, .column = column, .entries.err = err};
-        index->range.as_of = range->as_of;
-        index->range.dt_from = range->dt_from;
-        index->range.dt_through = range->dt_through;
+        index->range.as_of = range.as_of;
+        index->range.dt_from = range.dt_from;
+        index->range.dt_through = range.dt_through;
         table->indexes = index;
     }
     return NULL;
 }
 
-bool index_start(struct sql_table *table, size_t column, const struct range *range,
+bool index_start(struct vtab *table, size_t column, const struct range *range,
                  struct index_walk *walk)
 {
-    struct session *session = table->session;
-    struct sql_value value = value_of_argument(range->joined, session->err);
+    const struct vtab_set *set = table->set;
+    struct sql_value value = value_of_argument(range->joined, set->txn->err);
     /* Against text, a double may be compared as its first 15 digits. */
     if (value.type == SQLITE_FLOAT && table->relation->columns[column].type.id == DW_TEXT)
         return false;
-    struct row_index *index = find_or_note(table, column, &range->scan);
+    struct row_index *index = find_or_note(table, column, range->scan);
     if (index && !index->buckets)
         build(table, index);
     if (!index || !index->buckets)
         return false;
-    uint32_t hash = hash_value(&session->exact, &value);
+    uint32_t hash = hash_value(set->exact, &value);
     *walk = (struct index_walk){index, hash, index->buckets[hash % index->bucket_count]};
     return true;
 }
@@ -135,7 +167,7 @@ bool index_next(struct index_walk *walk, struct row_ref *row)
     return false;
 }
 
-void indexes_free(struct sql_table *table)
+void indexes_free(struct vtab *table)
 {
     while (table->indexes) {
         struct row_index *index = table->indexes;

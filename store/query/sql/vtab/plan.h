@@ -4,10 +4,10 @@
  * A range may hold too many rows, never too few: SQLite tests each condition again, under its own
  * rules of affinity and collation. Only the as-of day, and equality with a leading int key, are
  * left to the table. */
-#ifndef QUERY_SQL_PLAN_H
-#define QUERY_SQL_PLAN_H
+#ifndef QUERY_SQL_VTAB_PLAN_H
+#define QUERY_SQL_VTAB_PLAN_H
 
-#include "query/sql/session.h"
+#include "query/sql/vtab/vtab.h"
 
 /* A plan is a string with two characters for each argument: a subject and a test. */
 enum subject {
@@ -20,6 +20,7 @@ enum subject {
 
 enum test {
     TEST_EQUAL = '=',
+    TEST_IN = '{', /* all the values of an IN at once; a plan has at most one */
     TEST_AT_LEAST = '[',
     TEST_AT_MOST = ']',
     TEST_ABOVE = '>',
@@ -28,10 +29,10 @@ enum test {
     TEST_LIKE = '~'
 };
 
+enum { PLAN_ARGUMENTS_MAX = 48 };
+
 /* SQLite's xBestIndex. */
 int plan_choose(sqlite3_vtab *vtab, sqlite3_index_info *info);
-
-#define EVERY_DAY ((struct days){1, DW_DAY_OPEN})
 
 /* Leaves the days whose text can pass the test. */
 void days_narrow(struct days *days, enum test test, const struct sql_value *value);
@@ -42,10 +43,22 @@ struct range {
     struct days start;
     sqlite3_value *joined; /* the argument of ON_JOIN, or NULL */
     struct key from, through;
+    size_t equal_columns; /* of the key, which `from` and `through` share */
+
+    /* Under TEST_IN: the keys of each value, in order, of which `scan` has one at a time. */
+    struct buf listed;
+    size_t taken;
+    struct arena arena;
 };
 
-/* Failures go to the session. */
-void range_of(struct sql_table *table, const char *plan, sqlite3_value **arguments,
+void range_init(struct range *range, dw_error *err);
+void range_free(struct range *range);
+
+/* Failures go to the table's transaction. */
+void range_of(struct vtab *table, const char *plan, size_t count, sqlite3_value **arguments,
               struct range *range);
+
+/* Moves `range->scan` on to the next listed keys. False if there are none. */
+bool range_next_listed(struct range *range);
 
 #endif

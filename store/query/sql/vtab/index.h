@@ -1,9 +1,9 @@
 /* A hash index in memory, for a join on a column outside the key. It holds references to rows, and
  * lives as long as the statement. */
-#ifndef QUERY_SQL_INDEX_H
-#define QUERY_SQL_INDEX_H
+#ifndef QUERY_SQL_VTAB_INDEX_H
+#define QUERY_SQL_VTAB_INDEX_H
 
-#include "query/sql/plan.h"
+#include "query/sql/vtab/plan.h"
 
 struct index_walk {
     const struct row_index *index;
@@ -13,11 +13,11 @@ struct index_walk {
 
 /* Starts on the rows of the range whose column may equal `range->joined`. False if the range is to
  * be scanned instead, as it is the first time: an index pays only from the second. */
-bool index_start(struct sql_table *table, size_t column, const struct range *range,
+bool index_start(struct vtab *table, size_t column, const struct range *range,
                  struct index_walk *walk);
 
 bool index_next(struct index_walk *walk, struct row_ref *row);
 
-void indexes_free(struct sql_table *table);
+void indexes_free(struct vtab *table);
 
 #endif

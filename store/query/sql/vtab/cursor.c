@@ -1,0 +1,169 @@
+/* Nothing is copied: a cursor walks the store's own pages, takes a row apart when the first of its
+ * columns is asked for, and converts only the columns that are. */
+#include "query/sql/vtab/cursor.h"
+
+#include <stdlib.h>
+
+#include "catalog/state.h"
+#include "query/sql/vtab/index.h"
+
+struct cursor {
+    sqlite3_vtab_cursor base;
+    struct vtab *table;
+    struct scan *scan;
+    struct range range;
+    struct index_walk walk; /* used in place of the scan if it has an index */
+    dw_day as_of;
+    bool done;
+    struct row_ref row;
+    struct decoded *view; /* of the row, in `memory`; NULL until it is needed */
+    void *memory;
+    /* The row's column that was asked for last, or -1: SQLite asks again for each mention. */
+    int column;
+    struct sql_value value;
+    struct room room;
+};
+
+/* Warns when the table is first read, and again if a day that is not loaded is asked for later. */
+static void warn(struct vtab *table, dw_day as_of)
+{
+    const struct txn *txn = table->set->txn;
+    if (!table->warned)
+        table->loaded_through = state_get(txn, table->relation).loaded_through;
+    bool early = as_of > table->loaded_through;
+    if (!table->warned || (early && !table->warned_early))
+        scan_warn(txn, table->relation, as_of);
+    table->warned = true;
+    table->warned_early |= early;
+}
+
+int cursor_close(sqlite3_vtab_cursor *base)
+{
+    struct cursor *cursor = (struct cursor *)base;
+    scan_close(cursor->scan);
+    range_free(&cursor->range);
+    free(cursor->memory);
+    free(cursor);
+    return SQLITE_OK;
+}
+
+int cursor_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **base)
+{
+    struct vtab *table = (struct vtab *)vtab;
+    dw_error *err = table->set->txn->err;
+    struct cursor *cursor = alloc(err, 1, sizeof *cursor);
+    if (!cursor)
+        return SQLITE_NOMEM;
+    cursor->table = table;
+    range_init(&cursor->range, err);
+    cursor->scan = scan_open(table->set->txn, table->relation);
+    cursor->memory = alloc(err, 1, decoded_size(table->relation));
+    if (failed(err)) {
+        cursor_close(&cursor->base);
+        return SQLITE_ERROR;
+    }
+    *base = &cursor->base;
+    return SQLITE_OK;
+}
+
+static bool next_in_range(struct cursor *cursor)
+{
+    if (cursor->walk.index)
+        return index_next(&cursor->walk, &cursor->row);
+    while (!scan_next(cursor->scan, &cursor->row)) {
+        if (!range_next_listed(&cursor->range))
+            return false;
+        scan_start(cursor->scan, &cursor->range.scan);
+    }
+    return true;
+}
+
+int cursor_next(sqlite3_vtab_cursor *base)
+{
+    struct cursor *cursor = (struct cursor *)base;
+    const struct row_ref *row = &cursor->row;
+    struct days start = cursor->range.start;
+    bool versioned = has_start_date(cursor->table->relation);
+    cursor->view = NULL;
+    cursor->column = -1;
+    do
+        cursor->done = !next_in_range(cursor);
+    while (!cursor->done && versioned && (row->start < start.from || row->start > start.through));
+    return vtab_code(cursor->table);
+}
+
+int cursor_filter(sqlite3_vtab_cursor *base, int column, const char *plan, int count,
+                  sqlite3_value **arguments)
+{
+    struct cursor *cursor = (struct cursor *)base;
+    struct vtab *table = cursor->table;
+    struct range *range = &cursor->range;
+    range_of(table, plan, (size_t)count, arguments, range);
+    cursor->as_of = range->scan.as_of;
+    cursor->walk.index = NULL;
+    cursor->done = true;
+    if (!failed(table->set->txn->err))
+        warn(table, cursor->as_of);
+    if (range->empty || failed(table->set->txn->err))
+        return vtab_code(table);
+
+    /* `day BETWEEN start_date AND end_date` names one version, which has a quicker way to it. */
+    if (range->scan.exact && !range->scan.as_of && range->start.through == range->scan.dt_from &&
+        has_start_date(table->relation))
+        range->scan.as_of = range->scan.dt_from;
+    if (!range->joined || !index_start(table, (size_t)column, range, &cursor->walk))
+        scan_start(cursor->scan, &range->scan);
+    return cursor_next(base);
+}
+
+int cursor_eof(sqlite3_vtab_cursor *base)
+{
+    return ((struct cursor *)base)->done;
+}
+
+static dw_value day_value(dw_day day)
+{
+    return (dw_value){.type = day ? DW_DATE : DW_NULL, .integer = day};
+}
+
+static dw_value column_value(struct cursor *cursor, int declared)
+{
+    const struct relation *relation = cursor->table->relation;
+    const struct txn *txn = cursor->table->set->txn;
+    if (declared == AS_OF_COLUMN)
+        return day_value(cursor->as_of);
+    size_t column = shown_of_declared(declared);
+    enum shown shown = shown_role(relation, column);
+    if (shown == SHOWN_START || shown == SHOWN_END || shown == SHOWN_DT)
+        return day_value(shown == SHOWN_START ? cursor->row.start : cursor->row.dt);
+    if (!cursor->view)
+        cursor->view = decoded_of(cursor->memory, txn->schema, relation, &cursor->row, txn->err);
+    dw_value value = {0};
+    if (cursor->view)
+        decoded_value(cursor->view, column, &value);
+    return value;
+}
+
+int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
+{
+    struct cursor *cursor = (struct cursor *)base;
+    if (column != cursor->column) {
+        dw_value stored = column_value(cursor, column);
+        cursor->value = value_for_sql(cursor->table->set->exact, &stored, &cursor->room);
+        cursor->value.lasting =
+            (uintptr_t)cursor->value.text.data - (uintptr_t)cursor->row.row.data <
+            cursor->row.row.size;
+        cursor->column = column;
+    }
+    value_return(context, &cursor->value);
+    return vtab_code(cursor->table);
+}
+
+/* SQLite tells rows apart by this in an OR and in a RIGHT JOIN. A stored row does not move while it
+ * is read, so its address serves. */
+int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
+{
+    const struct row_ref *row = &((struct cursor *)base)->row;
+    *rowid = (sqlite3_int64)(uintptr_t)row->row.data;
+    return SQLITE_OK;
+}
