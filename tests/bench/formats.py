@@ -3,7 +3,8 @@
 
 Each event format must reach half of Maxwell's ingest rate for each byte of input. They are compared on a tenth of the
 users, as a Debezium line with its schema is ten times as long. Ingest and first load of all users from TSV must take no
-longer than from Maxwell's lines. The heap must stay under 1 GiB.
+longer than from Maxwell's lines. Ingest alone from a dump must reach 0.7 of the rate from TSV, both with mysqldump's
+long INSERTs and with one a row, as Navicat writes them. The heap must stay under 1 GiB.
 """
 
 import json
@@ -62,9 +63,22 @@ def canal(data):
             'INSERT' as type from {users(data)}""")
 
 
+def dump(data, name, rows_each):
+    """The users as a dump with that many rows in each INSERT."""
+    columns = ", ".join(f"`{name}` {kind}" for name, kind in SQL_TYPES.items())
+    create = f"CREATE TABLE `user_info` ({columns}, PRIMARY KEY (`id`)); "
+    values = " || ',' || ".join("r.id" if name == "id" else f"coalesce(chr(39) || r.{name} || chr(39), 'NULL')"
+                                for name in SQL_TYPES)
+    return data.file(name, f"""
+        select if(r.id = 1, '{create}', '') || if((r.id - 1) % {rows_each} = 0, 'INSERT INTO `user_info` VALUES ', '')
+            || '(' || {values} || ')' || if(r.id % {rows_each} = 0 or r.id = {data.users}, ';', ',')
+        from {users(data)}""", "format csv, header false, delimiter '\t', quote ''")
+
+
 def ingest(args, path, count, load):
     """The cost of taking the file into a new store, which must then hold every user."""
-    rows = ("--source", "ods_user_info", "--date", common.day(0)) if path.suffix in (".tsv", ".csv") else ()
+    dated = ("--date", common.day(0))
+    rows = {".tsv": ("--source", "ods_user_info", *dated), ".sql": dated}.get(path.suffix, ())
     common.measure(common.dwctl(args, "init", "--preset", "gmall"))
     cost = common.measure(common.dwctl(args, "ingest", "--format", "jsonl", *rows, path), out="report")
     with open("report") as report:
@@ -90,22 +104,45 @@ def compare(args, data, paths, load):
     return results
 
 
+def tsv(data):
+    return data.file("users.tsv", f"select unnest(r) from {users(data)}",
+                     "format csv, delimiter '\t', nullstr 'NULL', header")
+
+
+def check_events(args, data):
+    """Returns the results, and each check as (what, ratio, least); so do the next two."""
+    results = compare(args, data, {"Maxwell": data.bootstrap(), "Debezium": debezium(data, False),
+                                   "Debezium, schema": debezium(data, True), "Canal": canal(data)}, load=False)
+    return results, [(f"{name} / Maxwell, bytes a second", rate / results["Maxwell"][1], 0.5)
+                     for name, (_, rate, _) in results.items() if name != "Maxwell"]
+
+
+def check_rows(args, data):
+    results = compare(args, data, {"Maxwell": data.bootstrap(), "TSV": tsv(data)}, load=True)
+    return results, [("Maxwell / TSV, seconds", results["Maxwell"][0] / results["TSV"][0], 1)]
+
+
+def check_dumps(args, data):
+    results = compare(args, data, {"TSV": tsv(data), "dump": dump(data, "users.sql", 5000),
+                                   "dump, INSERT a row": dump(data, "single.sql", 1)}, load=False)
+    return results, [(f"{name} / TSV, rows a second", results["TSV"][0] / seconds, 0.7)
+                     for name, (seconds, _, _) in results.items() if name != "TSV"]
+
+
 def main():
+    parts = {"events": check_events, "rows": check_rows, "dumps": check_dumps}
     parser = common.parser(__doc__)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--only", choices=parts, help="run one of the three comparisons")
     args = parser.parse_args()
+    checks, heap = [], 1
     with common.scratch(args):
-        few, everyone = common.Data(args, max(args.users // 10, 1)), common.Data(args)
-        events = compare(args, few, {"Maxwell": few.bootstrap(), "Debezium": debezium(few, False),
-                                     "Debezium, schema": debezium(few, True), "Canal": canal(few)}, load=False)
-        query = f"select unnest(r) from {users(everyone)}"
-        rows = compare(args, everyone, {
-            "Maxwell": everyone.bootstrap(),
-            "TSV": everyone.file("users.tsv", query, "format csv, delimiter '\t', nullstr 'NULL', header")}, load=True)
-    checks = [(f"{name} / Maxwell, bytes a second", rate / events["Maxwell"][1], 0.5)
-              for name, (_, rate, _) in events.items() if name != "Maxwell"]
-    checks.append(("Maxwell / TSV, seconds", rows["Maxwell"][0] / rows["TSV"][0], 1))
-    checks.append(("1 GiB / peak heap", 1024 / max(1, *(heap for *_, heap in (*events.values(), *rows.values()))), 1))
+        for name in [args.only] if args.only else parts:
+            count = max(args.users // 10, 1) if name == "events" else args.users
+            results, more = parts[name](args, common.Data(args, count))
+            checks += more
+            heap = max(heap, *(peak for *_, peak in results.values()))
+    checks.append(("1 GiB / peak heap", 1024 / heap, 1))
     print()
     for what, ratio, least in checks:
         print(f"{what:44}{ratio:6.2f}  at least {least}: {'ok' if ratio >= least else 'SHORT'}")

@@ -44,6 +44,41 @@ def test_canal_says_which_strings_are_numbers(w):
     assert list(sources["ods_t"]["columns"].values()) == ["int", "text", "decimal(16,4)", "float"]
 
 
+def test_a_declared_type_holds_unless_a_value_contradicts_it(w):
+    types = {"id": "INT", "big": "BIGINT(16) unsigned zerofill", "wide": "decimal(65,30)", "spaced": "DECIMAL(8, 0)",
+             "bits": "bit(64)", "made": "datetime(3)", "rounded": "decimal", "wrong": "int"}
+    values = dict.fromkeys(types, "1") | {"made": None, "rounded": "1.25", "wrong": "x"}
+    line = to_json({"data": [values], "table": "t", "type": "INSERT", "es": at(1) * 1000, "mysqlType": types})
+    sources, _ = draft(w, w.file("a.jsonl", line))
+    assert list(sources["ods_t"]["columns"].values()) == [
+        "int", "decimal(20,0)", "text", "decimal(8,0)", "decimal(20,0)", "timestamp", "decimal(18,2)", "text"]
+
+
+def test_debeziums_schema_gives_the_types_of_null_columns(w):
+    decimal = {"name": "org.apache.kafka.connect.data.Decimal", "type": "bytes"}
+    fields = [({"type": "int64"}, "int"), ({"type": "float32"}, "float"), ({"type": "boolean"}, "bool"),
+              ({"type": "string"}, "text"), ({"type": "int32", "name": "io.debezium.time.Date"}, "date"),
+              ({"type": "string", "name": "io.debezium.time.ZonedTimestamp"}, "timestamp"),
+              ({"type": "int64", "name": "io.debezium.time.MicroTime"}, "text"),
+              ({"type": "bytes", "name": "io.debezium.data.Bits", "parameters": {"length": "64"}}, "decimal(20,0)"),
+              (decimal | {"parameters": {"scale": "4", "connect.decimal.precision": "12"}}, "decimal(12,4)"),
+              (decimal | {"parameters": {"scale": "3", "connect.decimal.precision": "40"}}, "text")]
+    schema = {"fields": [{"field": "after", "fields": [f | {"field": f"c{n}"} for n, (f, _) in enumerate(fields)]}]}
+    payload = {"after": {f"c{n}": None for n in range(len(fields))} | {"c0": 1}, "op": "c",
+               "source": {"table": "t", "ts_ms": at(1) * 1000}}
+    sources, _ = draft(w, w.file("a.jsonl", to_json({"schema": schema, "payload": payload})))
+    assert list(sources["ods_t"]["columns"].values()) == [type for _, type in fields]
+
+
+def test_a_folder_gives_a_source_for_each_file_even_a_bare_header(w):
+    (w.folder / "export").mkdir()
+    w.file("export/users.csv", "id,born\n1,14 Jun 2020\n")
+    w.file("export/coupons.tsv", "note\tid\n")
+    sources = json.loads(w.run("infer", w.folder / "export").stdout)["sources"]
+    assert sources == {"ods_coupons": {"from": "coupons", "key": ["id"], "columns": {"note": "text", "id": "text"}},
+                       "ods_users": {"from": "users", "key": ["id"], "columns": {"id": "int", "born": "date"}}}
+
+
 SHEET = ("Users, June;;;;;;;\n\nUser ID;tel;area;account;age;price;born;ok\n"
          "1541815603606036481;5551234;010;62220000000012;31;1,5;04.06.2020;TRUE\n"
          "2;5551235;21;1;;12,25;05.06.2020;false\n")

@@ -22,6 +22,7 @@ void fuzz_events(struct bytes data);
 void fuzz_csv(struct bytes data);
 void fuzz_text(struct bytes data);
 void fuzz_stream(struct bytes data);
+void fuzz_dump(struct bytes data);
 void fuzz_infer(struct bytes data);
 void fuzz_definition(struct bytes data);
 void fuzz_value(struct bytes data);

@@ -12,6 +12,7 @@ static const struct {
     {"--target=text", fuzz_text},      {"--target=stream", fuzz_stream},
     {"--target=infer", fuzz_infer},    {"--target=definition", fuzz_definition},
     {"--target=value", fuzz_value},    {"--target=row", fuzz_row},
+    {"--target=dump", fuzz_dump},
 };
 
 static const char definition[] =

@@ -1,4 +1,4 @@
-/* Targets for events, files of rows, and drafts. */
+/* Targets for events, files of rows, dumps, and drafts. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -124,17 +124,12 @@ void fuzz_stream(struct bytes data)
     read_file(take_rest(&in), choice & 4 ? DW_INPUT_EVENTS : DW_INPUT_CSV, encodings[choice % 4]);
 }
 
-void fuzz_infer(struct bytes data)
+/* Whatever is drafted is a definition that holds. */
+static void check_draft(const char *path, const dw_reading *reading)
 {
-    static const dw_input_kind kinds[] = {DW_INPUT_EVENTS, DW_INPUT_CSV, DW_INPUT_TSV,
-                                          DW_INPUT_JSONL};
-    struct unpack in = unpack_of(data);
-    uint64_t choice = take_fixed(&in, 1);
-    dw_reading reading = {.kind = kinds[choice % 4], .decimal_comma = choice & 4};
-    const char *path = file_of(take_rest(&in));
     char *draft;
     dw_error err;
-    if (dw_infer(&path, 1, &reading, NULL, &draft, &err) != DW_OK) {
+    if (dw_infer(&path, 1, reading, NULL, &draft, &err) != DW_OK) {
         CHECK(err.code == DW_DATA && !draft);
         return;
     }
@@ -144,4 +139,20 @@ void fuzz_infer(struct bytes data)
     CHECK(schema);
     schema_release(schema);
     free(draft);
+}
+
+void fuzz_infer(struct bytes data)
+{
+    static const dw_input_kind kinds[] = {DW_INPUT_EVENTS, DW_INPUT_CSV, DW_INPUT_TSV,
+                                          DW_INPUT_JSONL};
+    struct unpack in = unpack_of(data);
+    uint64_t choice = take_fixed(&in, 1);
+    dw_reading reading = {.kind = kinds[choice % 4], .decimal_comma = choice & 4};
+    check_draft(file_of(take_rest(&in)), &reading);
+}
+
+void fuzz_dump(struct bytes data)
+{
+    read_file(data, DW_INPUT_SQL, NULL);
+    check_draft(file_of(data), &(dw_reading){.kind = DW_INPUT_SQL});
 }

@@ -9,7 +9,8 @@ ROOT = Path(__file__).resolve().parents[2]
 ROW = {"id": 7, "w": "a\t\"b\"\n张", "b": True, "d": 12.345, "f": 1e-7, "day": "2020-06-14",
        "t": "2020-06-14T08:05:00.5Z", "m": None, "tags": ["a", {"k": 1}], "dt": "14/06/2020"}
 VALUES = ["0", "-9223372036854775808", "+12.0", "99.995", "0E-8", "1.54E+18", "1,234,567.5", "1.234,5", "5e-324",
-          "true", "2020-06-14", "2020/6/4 8:05 PM", "2020年6月4日", "20200604", "4.6.2020", "0000-00-00 00:00:00",
+          "true", "2020-06-14", "2020/6/4 8:05 PM", "2020年6月4日", "20200604", "4.6.2020",
+          "Sun, 14th Jun 2020 08:05 GMT", "0000-00-00 00:00:00",
           "1592121900000", "2024-09-08T00:30:00.123456789-03:30", "BNI=", "0" * 32, "a\0\1b", " \u00a01 "]
 CSV = '\ufeffUsers, June\r\n\r\n ID ;W;d;day\r\n1;"a;""b""\nc";1,5;2020/6/4\r\n;;;\r\n2;;;\r\n3;"";1.54E+18;\r\n'
 TSV = "id\tw\tt\n1\ta\\tb\\\\\\0\tNULL\n2\t\\N\t2020-06-14 08:05:00\n3\tNUL\\L\t\n"
@@ -53,6 +54,18 @@ def canal():
             lines(head | {"type": "CREATE", "isDdl": True, "data": None}, head | {"type": "DELETE", "data": [ROW]})]
 
 
+def dumps():
+    """Each table of the real tools' dumps is a seed, and so is what other tools and people write."""
+    real = [part for name in ("mariadb", "mysql")
+            for part in (ROOT / f"tests/dumps/{name}.sql").read_bytes().split(b"-- Table structure")]
+    return [*(b"--" + part for part in real),
+            b"SET NAMES gbk, time_zone='Asia/Tehran'; USE `\xd5\x60`; BEGIN;\n"
+            b"INSERT INTO d.t (id, v) VALUES (1, '\xd5\x5c'), (N'a', _latin1 X'e9'), (b'10', f(1, ')')); COMMIT;",
+            "SET sql_mode='NO_BACKSLASH_ESCAPES', time_zone='-3:30'; CREATE TABLE t (a timestamp NOT NULL UNIQUE, "
+            "b bit(9) INVISIBLE, c text CHARSET utf16) CHARSET=latin1; ALTER TABLE t ADD PRIMARY KEY (a, c(3));\n"
+            "DELIMITER $$\nREPLACE t VALUE ('2020-06-14 08:00:00', 0x0041) ON DUPLICATE KEY UPDATE a=1$$ # end\n"]
+
+
 def definitions():
     columns = {"id": "int", "m": {"type": "text", "mask": "md5", "from": "n"}, "d": "decimal(6,2)",
                "t": {"type": "timestamp", "zone": "UTC", "unit": "us"}}
@@ -79,6 +92,7 @@ SEEDS = {
                b"\2" + gzip.compress(CSV[1:].encode("utf-16"), 0, mtime=0), b"\3id,v\n1,caf\xe9\n", b"\0PK\3\4",
                b"\4" + gzip.compress(maxwell()[0].encode(), mtime=0) * 2, b'\4{\n "a": 1\n}\n'],
     "infer": [*("\0" + seed for seed in maxwell() + debezium() + canal()), "\1" + CSV, "\2" + TSV, "\3" + lines(ROW)],
+    "dump": dumps(),
     "definition": definitions(),
     "value": [options + value for value in VALUES for options in ("\0\0", "\6\5")],
     # int, text, decimal, timestamp: as a row; then int, text, decimal, live as a key

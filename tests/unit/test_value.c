@@ -222,10 +222,25 @@ static void dates_have_many_spellings(void **state)
     refuses(type, STRING("4/6/20"), "two digits");
     refuses(type, STRING("2020-06-04 08:00:00"), "time of day");
     refuses(type, STRING("04/06/2020"), "--date-order");
+    const char *one_way[] = {"14 Jun 2020",     "14-JUN-2020",   "14jun2020",
+                             "14. June 2020",   "Jun. 14, 2020", "Sunday, June 14th, 2020",
+                             "2020-Jun-14",     "14/06/2020",    "6/14/2020",
+                             "14 Jun 2020 0:00"};
+    for (size_t i = 0; i < COUNT_OF(one_way); i++)
+        reads(type, STRING(one_way[i]), "2020-06-14");
+    reads(type, STRING("4 Sept 2020"), "2020-09-04");
+    reads(type, STRING("06/06/2020"), "2020-06-06");
+    refuses(type, STRING("14-Jun-20"), "two digits");
+    refuses(type, STRING("Mon, 14 Jun 2020"), "no day");
+    refuses(type, STRING("31 Jun 2020"), "no day");
+    refuses(type, STRING("June 2020"), "not a date");
+    refuses(type, STRING("14 Junk 2020"), "not a date");
+    refuses(type, STRING("Jun Jul 2020"), "not a date");
     rules.date_order = DW_DATES_DMY;
     reads(type, STRING("04/06/2020"), "2020-06-04");
     rules.date_order = DW_DATES_MDY;
     reads(type, STRING("4.6.2020"), "2020-04-06");
+    refuses(type, STRING("14.6.2020"), "no day");
     reads(type, STRING("2020-06-04"), "2020-06-04");
 }
 

@@ -9,6 +9,7 @@ enum opened {
     OPENED_HEADER = 1,      /* mysqldump's header, by its last line */
     OPENED_SETTINGS = 2,    /* the session's settings are saved, and later restored */
     OPENED_TRANSACTION = 4, /* by COMMIT */
+    OPENED_CHECKS = 8,      /* Navicat turns the checks of foreign keys off, and at its end on */
 };
 
 struct script {
@@ -20,6 +21,7 @@ struct script {
     struct dump_zone zone;
     const char *database;
     unsigned opened;
+    bool from_navicat; /* of version 12 or later; earlier ones leave the checks off */
 
     struct buf tables;       /* of struct dump_table * */
     struct dump_table *last; /* the one that was last looked for */

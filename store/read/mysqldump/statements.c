@@ -39,11 +39,24 @@ static void use_database(struct script *script, struct bytes name)
 
 void script_check_whole(struct script *script)
 {
-    if (script->opened)
-        err_set(script->err, DW_DATA, DUMP_IS_CUT ": %s",
-                script->opened & OPENED_HEADER     ? "it has no \"Dump completed\" at its end"
-                : script->opened & OPENED_SETTINGS ? "it never restores the settings that it saves"
-                                                   : "its transaction has no COMMIT");
+    static const struct {
+        enum opened opened;
+        const char *sign;
+    } signs[] = {
+        {OPENED_HEADER, "it has no \"Dump completed\" at its end"},
+        {OPENED_SETTINGS, "it never restores the settings that it saves"},
+        {OPENED_TRANSACTION, "its transaction has no COMMIT"},
+        {OPENED_CHECKS, "it has no \"SET FOREIGN_KEY_CHECKS = 1\" at its end"},
+    };
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (script->opened & signs[i].opened)
+            err_set(script->err, DW_DATA, DUMP_IS_CUT ": %s", signs[i].sign);
+    }
+}
+
+static void set_opened(struct script *script, enum opened opened, bool open)
+{
+    script->opened = open ? script->opened | opened : script->opened & ~(unsigned)opened;
 }
 
 /* ---- Comments ---- */
@@ -73,10 +86,15 @@ static bool starts_with(struct bytes text, const char *start)
 static void note_database(struct script *script, struct bytes comment)
 {
     struct bytes name;
-    if (starts_with(comment, "-- Host:") || starts_with(comment, "-- Database:")
-            ? find_labelled(comment, "Database:", &name)
-            : starts_with(comment, "/*") && (find_labelled(comment, "Source Schema", &name) ||
-                                             find_labelled(comment, "Source Database", &name)))
+    bool found = false;
+    if (starts_with(comment, "/*")) {
+        found = find_labelled(comment, "Source Schema", &name);
+        script->from_navicat |= found;
+        found = found || find_labelled(comment, "Source Database", &name);
+    } else if (starts_with(comment, "-- Host:") || starts_with(comment, "-- Database:")) {
+        found = find_labelled(comment, "Database:", &name);
+    }
+    if (found)
         use_database(script, name);
 }
 
@@ -155,9 +173,11 @@ static void set_mode(struct script *script, const struct lexer *value)
 static void assign(struct script *script, const struct lexer *name, const struct lexer *value)
 {
     if (lexer_at(name, "@old_character_set_client"))
-        script->opened |= OPENED_SETTINGS;
+        set_opened(script, OPENED_SETTINGS, true);
     if (lexer_at(value, "@old_character_set_client"))
-        script->opened &= ~(unsigned)OPENED_SETTINGS;
+        set_opened(script, OPENED_SETTINGS, false);
+    if (lexer_at(name, "foreign_key_checks") && script->from_navicat)
+        set_opened(script, OPENED_CHECKS, bytes_are(value->text, "0"));
 
     if (lexer_at(name, "names character_set_client @@character_set_client"))
         set_charset(script, value);
@@ -221,9 +241,9 @@ void script_statement(struct script *script, struct lexer *lexer)
         tables_drop(script, lexer);
     else if (lexer_at(&first, "begin start") &&
              (lexer_done(lexer) || lexer_at(lexer, "transaction")))
-        script->opened |= OPENED_TRANSACTION;
+        set_opened(script, OPENED_TRANSACTION, true);
     else if (lexer_at(&first, "commit"))
-        script->opened &= ~(unsigned)OPENED_TRANSACTION;
+        set_opened(script, OPENED_TRANSACTION, false);
     else if (lexer_at(&first, "copy"))
         err_set(script->err, DW_DATA, FROM_POSTGRESQL);
     else if (lexer_at(&first, "pragma"))
