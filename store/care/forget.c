@@ -1,5 +1,10 @@
-/* Forget: erases one key of a source from everything that its events reached, in one transaction.
- * Only a hash of the key stays; the key itself goes into no message and not into the ledger. */
+/* Forget: erases one key of a source from everything that its events reached.
+ *
+ * 1. It is one transaction.
+ * 2. Only a hash of the key stays, by which ingest ignores its later events. The key itself goes
+ *    into no message and not into the ledger.
+ * 3. The source's tables have the same key. A live table of the same upstream table may be keyed
+ *    otherwise, and is then searched for rows that hold the key in their columns. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,6 +15,7 @@
 #include "event/live_record.h"
 #include "event/partitions.h"
 #include "row/rows.h"
+#include "table/kind.h"
 #include "table/lookup_index.h"
 
 struct forget {
@@ -50,9 +56,9 @@ static void erase_stale_note(struct forget *forget, const struct relation *table
     state_put(&forget->txn, table, &state);
 }
 
-/* A row that looked the key up is another key's, so it stays; a restatement takes the values out.
- */
-static void unsettle_askers(struct forget *forget, const struct relation *zipper, dw_day since)
+/* A row that looked the key up has a key of its own, so it stays. It is made stale, and the next
+ * load takes the looked-up values out of it. */
+static void restate_askers(struct forget *forget, const struct relation *zipper, dw_day since)
 {
     SCHEMA_EACH (snapshot, forget->txn.schema) {
         if (!relation_looks_up(snapshot, zipper))
@@ -81,13 +87,11 @@ static void erase_from_table(struct forget *forget, const struct relation *relat
     struct version row;
     table_open(&table, &forget->txn, relation);
     table_history(&table, key, &versions);
-    uint64_t rows = BUF_COUNT(&versions, struct version);
-    if (relation->kind == KIND_SNAPSHOT) {
-        rows = table_current(&table, key, &row);
-        lookup_index_erase(&table, key);
-    } else if (rows) {
-        unsettle_askers(forget, relation, BUF_ITEMS(&versions, struct version)->start);
-    }
+    uint64_t rows = table.kind->history_is_rows ? BUF_COUNT(&versions, struct version)
+                                                : table_current(&table, key, &row);
+    if (versions.size)
+        restate_askers(forget, relation, BUF_ITEMS(&versions, struct version)->start);
+    lookup_index_erase(&table, key);
     table_undo(&table, key, DW_DAY_NONE);
     table_close(&table);
     buf_free(&versions);
@@ -102,8 +106,11 @@ static void erase_from_table(struct forget *forget, const struct relation *relat
 struct holders {
     const struct relation *live;
     const struct column *columns[DW_KEY_COLUMNS_MAX];
-    bool are_its_key;  /* and mean there what they do in the source: no zone shifts them */
-    bool one_spelling; /* a live table keeps values as they came, and a date has many spellings */
+    /* They are the live table's key too, and no time zone makes their values differ there. */
+    bool are_its_key;
+    /* Each value can be written only one way. A live table keeps values as they came, so a date,
+     * which can be written in many, may be there under any of them. */
+    bool one_spelling;
 };
 
 static bool find_holders(const struct relation *source, struct holders *holders)
@@ -298,8 +305,9 @@ static bool find_key(struct forget *forget, const char *source, const char *cons
     if (!relation)
         return false;
     if (relation_is_table(relation))
-        return err_set(err, DW_USAGE, "\"%s\" is a table: forget the key in its source, %s", source,
-                       relation->source->name);
+        return err_set(err, DW_USAGE, "\"%s\" is a table: forget the key in its source%s%s", source,
+                       relation->source ? ", " : "",
+                       relation->source ? relation->source->name : "");
     if (relation->kind != KIND_SOURCE)
         return err_set(err, DW_USAGE,
                        "\"%s\" is a live table: forget the key in a source of the same upstream "

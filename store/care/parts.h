@@ -20,7 +20,4 @@ static inline void meter_step(struct meter *meter)
         store_progress(meter->store, meter->task, "entries", meter->done, meter->total);
 }
 
-/* Splits a side part's key that is a row key and a day. DW_DAY_NONE if it is too short for that. */
-dw_day split_dated_key(struct bytes dated, struct bytes *key);
-
 #endif

@@ -2,8 +2,8 @@
  *
  * 1. A source is sealed no further than each table that it feeds is loaded, and with it are sealed
  *    its tables.
- * 2. A snapshot can be restated from its first unsealed day. That needs the tables that it looks
- *    up as they stood then, so they are sealed no further than it is.
+ * 2. A table can be restated from its first unsealed day. That needs the tables that it reads
+ *    as they stood then, so they are sealed no further than it is.
  * 3. A seal never moves back. */
 #include <stdlib.h>
 
@@ -21,14 +21,14 @@ struct reach {
 
 struct prune {
     struct txn txn;
-    struct reach *reaches; /* one for each relation; those of sources are used */
+    struct reach *reaches; /* one for each relation; a table with a source uses that one's */
     struct list *report;
     bool sealed;
 };
 
 static struct reach *reach_of(const struct prune *prune, const struct relation *relation)
 {
-    const struct relation *source = relation_is_table(relation) ? relation->source : relation;
+    const struct relation *source = relation->source ? relation->source : relation;
     return &prune->reaches[source - prune->txn.schema->relations];
 }
 
@@ -47,8 +47,8 @@ static bool hold_back_for(struct prune *prune, const struct relation *table)
     struct reach *own = reach_of(prune, table);
     bool changed = hold_back(own, state.loaded_through, table);
     dw_day seal = own->through > state.sealed_through ? own->through : state.sealed_through;
-    for (size_t i = 0; i < table->lookup_count; i++)
-        changed |= hold_back(reach_of(prune, table->lookups[i].table), seal, own->held_by);
+    for (size_t i = 0; i < table->read_count; i++)
+        changed |= hold_back(reach_of(prune, table->reads[i]), seal, own->held_by);
     return changed;
 }
 
@@ -60,7 +60,7 @@ static void plan(struct prune *prune, dw_day through)
     for (bool changed = true; changed && !failed(prune->txn.err);) {
         changed = false;
         SCHEMA_EACH (relation, schema) {
-            if (relation_is_table(relation))
+            if (relation_is_loaded(relation))
                 changed |= hold_back_for(prune, relation);
         }
     }
@@ -135,13 +135,13 @@ static void prune_through(struct prune *prune, dw_day through)
     const struct schema *schema = prune->txn.schema;
     plan(prune, through);
     SCHEMA_EACH (relation, schema) {
-        if (relation_is_table(relation))
+        if (relation_is_loaded(relation))
             refuse_if_stale(prune, relation);
     }
     SCHEMA_EACH (relation, schema) {
         if (relation->kind == KIND_SOURCE && !failed(prune->txn.err))
             tell_if_held(prune, relation);
-        if (relation->kind != KIND_LIVE)
+        if (relation->kind == KIND_SOURCE || relation_is_loaded(relation))
             seal(prune, relation);
     }
     if (prune->sealed)

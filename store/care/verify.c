@@ -16,33 +16,46 @@
 
 enum { FAULTS_MAX = 100, NO_ROW_KEY = KV_KEY_BYTES_MAX };
 
+/* How a part's entries are checked. With neither call, only their checksums and order are. */
 struct role {
-    const char *side; /* NULL for a partition */
-    enum relation_kind kind;
     size_t suffix_bytes; /* of an entry's key, after the row key */
     entry_check *check;
+    table_entry_check *table_check;
 };
 
-static const struct role roles[] = {
-    {NULL, KIND_SOURCE, RECORD_SUFFIX_BYTES, verify_event},
-    {SIDE_MOVED, KIND_SOURCE, RECORD_SUFFIX_BYTES, verify_moved},
-    {SIDE_MARKS, KIND_SOURCE, NO_ROW_KEY, verify_mark},
-    {NULL, KIND_LIVE, 0, verify_live_row},
-    {SIDE_GONE, KIND_LIVE, 0, verify_gone},
-    {NULL, KIND_ZIPPER, 0, verify_version},
-    {SIDE_RECENT, KIND_ZIPPER, 0, verify_recent},
-    {SIDE_DELETED, KIND_ZIPPER, 0, verify_deleted},
-    {SIDE_ENDS, KIND_ZIPPER, NO_ROW_KEY, verify_block},
-    {SIDE_BEFORE, KIND_ZIPPER, DAY_BYTES, verify_before},
-    {SIDE_STALE, KIND_ZIPPER, 0, verify_stale},
-    {NULL, KIND_SNAPSHOT, 0, verify_snapshot_row},
-    {SIDE_WHERE, KIND_SNAPSHOT, 0, verify_where},
-    {SIDE_BEFORE, KIND_SNAPSHOT, DAY_BYTES, verify_before},
-    {SIDE_STALE, KIND_SNAPSHOT, 0, verify_stale},
-};
-
-/* Of the parts whose entries are bound to no others. */
 static const struct role checksums_only = {.suffix_bytes = NO_ROW_KEY};
+
+/* Those of tables are in their kinds. */
+static const struct {
+    enum relation_kind kind;
+    const char *side; /* NULL for the partitions */
+    entry_check *check;
+} ingest_checks[] = {
+    {KIND_SOURCE, NULL, verify_event},      {KIND_SOURCE, SIDE_MOVED, verify_moved},
+    {KIND_SOURCE, SIDE_MARKS, verify_mark}, {KIND_LIVE, NULL, verify_live_row},
+    {KIND_LIVE, SIDE_GONE, verify_gone},
+};
+
+/* `side` is NULL for a partition. */
+static struct role role_of(const struct relation *relation, const struct side *side)
+{
+    static const size_t suffixes[] = {[BY_ROW] = 0,
+                                      [BY_ROW_DAY] = DAY_BYTES,
+                                      [BY_EVENT] = RECORD_SUFFIX_BYTES,
+                                      [BY_OTHER] = NO_ROW_KEY};
+    const char *name = side ? side->name : NULL;
+    enum side_key partition_key = relation->kind == KIND_SOURCE ? BY_EVENT : BY_ROW;
+    struct role role = {.suffix_bytes = suffixes[side ? side->key : partition_key]};
+    for (size_t i = 0; i < COUNT_OF(ingest_checks); i++)
+        if (ingest_checks[i].kind == relation->kind && ingest_checks[i].side == name)
+            role.check = ingest_checks[i].check;
+    if (!relation_is_loaded(relation))
+        return role;
+    for (const struct part_check *part = table_kind(relation)->checks; part->check; part++)
+        if (part->side == name)
+            role.table_check = part->check;
+    return role;
+}
 
 bool verify_that(struct verify *verify, bool sound, const char *fault)
 {
@@ -89,21 +102,21 @@ static bool enter_relation(struct verify *verify, const struct relation *relatio
     free(verify->cells);
     verify->cells = alloc(verify->txn.err, 2 * relation->layout.slots, sizeof *verify->cells);
     verify->state = state_get(&verify->txn, relation);
-    if (relation_is_table(relation))
+    if (relation_is_loaded(relation))
         table_open(&verify->table, &verify->txn, relation);
     verify->relation = failed(verify->txn.err) ? NULL : relation;
     return verify->relation != NULL;
 }
 
 /* Reads a part's name: `<relation>/<dt>`, `#<side>/<relation>` or the catalog's `#<side>`. */
-static const struct role *enter_part(struct verify *verify, const char *name)
+static struct role enter_part(struct verify *verify, const char *name)
 {
     verify->part = kv_part(verify->txn.kv, name);
     char head[KV_NAME_BYTES_MAX];
     char *tail = strchr(memcpy(head, name, strlen(name) + 1), '/');
     if (!tail) {
         verify_that(verify, head[0] == '#' && side_find(head + 1, NULL), "it is of no known kind");
-        return &checksums_only;
+        return checksums_only;
     }
     *tail++ = '\0';
     const char *side = head[0] == '#' ? head + 1 : NULL;
@@ -111,16 +124,25 @@ static const struct role *enter_part(struct verify *verify, const char *name)
     verify->dt = side ? DW_DAY_NONE : day_of_text(bytes_text(tail));
     if (!relation || (!side && verify->dt == DW_DAY_NONE)) {
         kv_damaged(verify->part, "it belongs to no table");
-        return &checksums_only;
+        return checksums_only;
     }
-    if (!verify_that(verify, !side || side_find(side, relation), "it is of no known kind") ||
+    const struct side *declared = side ? side_find(side, relation) : NULL;
+    if (!verify_that(verify, !side || declared, "it is of no known kind") ||
         !enter_relation(verify, relation))
-        return &checksums_only;
-    for (const struct role *role = roles; role < roles + COUNT_OF(roles); role++)
-        if (role->kind == relation->kind &&
-            (side && role->side ? strcmp(side, role->side) == 0 : side == role->side))
-            return role;
-    return &checksums_only;
+        return checksums_only;
+    return role_of(relation, declared);
+}
+
+static void check_entry(struct verify *verify, const struct role *role, struct bytes key,
+                        const struct kv_entry *entry)
+{
+    if (role->check)
+        role->check(verify, key, entry);
+    if (role->table_check)
+        role->table_check(&(struct table_check){&verify->table, &verify->state, verify->part,
+                                                verify->dt, verify->cells, &verify->room,
+                                                &verify->versions},
+                          key, entry);
 }
 
 /* A walk follows the leaves, and a lookup the branches above them. LMDB goes through the branches
@@ -136,7 +158,7 @@ static bool in_its_place(struct verify *verify, struct bytes key, struct bytes p
                        "a lookup misses a key that is there");
 }
 
-static void walk_part(struct verify *verify, const struct role *role, uint64_t recorded)
+static void walk_part(struct verify *verify, struct role role, uint64_t recorded)
 {
     struct kv_cursor *cursor = kv_cursor(verify->part);
     struct bytes previous = {0};
@@ -146,10 +168,10 @@ static void walk_part(struct verify *verify, const struct role *role, uint64_t r
         bool whole = kv_next(cursor, &entry);
         if (!whole && !failed(verify->txn.err))
             break;
-        size_t size = entry.key.size > role->suffix_bytes ? entry.key.size - role->suffix_bytes : 0;
+        size_t size = entry.key.size > role.suffix_bytes ? entry.key.size - role.suffix_bytes : 0;
         struct bytes key = bytes_of(entry.key.data, size);
-        if (whole && in_its_place(verify, entry.key, previous) && role->check)
-            role->check(verify, key, &entry);
+        if (whole && in_its_place(verify, entry.key, previous))
+            check_entry(verify, &role, key, &entry);
         previous = whole ? entry.key : (struct bytes){0};
         going = verify_settle(verify, key);
         meter_step(&verify->meter);
@@ -170,7 +192,7 @@ static void check_commit(struct verify *verify, bool deep)
     if (!deep || verify->faults)
         return;
     SCHEMA_EACH (relation, verify->txn.schema) {
-        if (relation_is_table(relation) && enter_relation(verify, relation))
+        if (relation->source && enter_relation(verify, relation))
             verify_refold(verify);
     }
 }

@@ -4,7 +4,7 @@
 #define CARE_VERIFY_H
 
 #include "care/parts.h"
-#include "table/table.h"
+#include "table/kind.h"
 
 struct verify {
     struct txn txn;
@@ -40,9 +40,6 @@ bool verify_row(struct verify *verify, struct bytes key, struct bytes row);
 typedef void entry_check(struct verify *verify, struct bytes key, const struct kv_entry *entry);
 
 entry_check verify_event, verify_moved, verify_mark, verify_live_row, verify_gone;
-entry_check verify_version, verify_recent, verify_deleted, verify_block;
-entry_check verify_snapshot_row, verify_where;
-entry_check verify_before, verify_stale;
 
 /* Folds the table's days again, but for the sealed and the stale ones, and compares. */
 void verify_refold(struct verify *verify);

@@ -77,15 +77,13 @@ const struct column *define_listed(const struct node *node, const struct column 
 
 bool define_unreserved(const struct node *node, enum relation_kind kind, const char *name)
 {
-    static const char *const added[][4] = {[KIND_SOURCE] = {"_op", "_time", "dt"},
-                                           [KIND_ZIPPER] = {"start_date", "end_date", "dt"},
-                                           [KIND_SNAPSHOT] = {"dt"}};
-    for (const char *const *word = added[kind]; *word; word++) {
-        if (strcasecmp(name, *word) == 0)
+    for (size_t i = 0; i < kind_traits[kind].added_count; i++) {
+        const char *added = added_column_name(kind_traits[kind].added[i]);
+        if (strcasecmp(name, added) == 0)
             return node_fail(node,
                              "every %s has a column \"%s\" of its own; give the source's column "
                              "another name, with \"from\": \"%s\"",
-                             kind_name(kind), *word, name);
+                             kind_name(kind), added, name);
     }
     return true;
 }

@@ -180,8 +180,19 @@ static void refuse_unless(const struct node *option, const struct relation *tabl
         node_fail(option, "is only for a %s table", kind_name(kind));
 }
 
-static void define_table(const struct compiler *compiler, const struct node *node,
-                         struct relation *table)
+static void list_reads(const struct compiler *compiler, struct relation *table)
+{
+    table->reads =
+        arena_alloc(&compiler->schema->arena, table->lookup_count + 1, sizeof(struct relation *));
+    if (!table->reads)
+        return;
+    table->reads[table->read_count++] = table->source;
+    for (size_t i = 0; i < table->lookup_count; i++)
+        table->reads[table->read_count++] = table->lookups[i].table;
+}
+
+static void define_folded(const struct compiler *compiler, const struct node *node,
+                          struct relation *table)
 {
     struct node source = node_member(node, "source"), nulls = node_member(node, "nulls");
     struct node track = node_member(node, "track"), lookups = node_member(node, "lookups");
@@ -204,29 +215,42 @@ static void define_table(const struct compiler *compiler, const struct node *nod
         define_on(&lookup, table, &table->lookups[lookup.index], &offer);
     define_track(&track, table, &offer);
     define_complete_on(compiler, &complete_on, table, &offer);
+    list_reads(compiler, table);
     buf_free(&offer);
 }
 
-static enum relation_kind kind_of(const struct node *node)
+/* The kinds of table, in the order in which they are defined, wherever they stand in the file: a
+ * snapshot takes columns from the zippers that it looks up. */
+static const struct definer {
+    enum relation_kind kind;
+    void (*define)(const struct compiler *compiler, const struct node *node,
+                   struct relation *table);
+} definers[] = {{KIND_ZIPPER, define_folded}, {KIND_SNAPSHOT, define_folded}};
+
+/* NULL on failure. */
+static const struct definer *definer_of(const struct node *node)
 {
-    if (node_options(
-            node, WORDS("kind", "source", "columns", "nulls", "track", "lookups", "complete_on"))) {
-        struct node kind = node_member(node, "kind");
-        if (node_text(&kind) && node_choice(&kind, WORDS("zipper", "snapshot"), 0))
-            return KIND_SNAPSHOT;
-    }
-    return KIND_ZIPPER;
+    if (!node_options(
+            node, WORDS("kind", "source", "columns", "nulls", "track", "lookups", "complete_on")))
+        return NULL;
+    const char *names[COUNT_OF(definers)];
+    for (size_t i = 0; i < COUNT_OF(definers); i++)
+        names[i] = kind_name(definers[i].kind);
+    struct node kind = node_member(node, "kind");
+    size_t chosen = node_text(&kind) ? node_choice(&kind, names, COUNT_OF(names), 0) : 0;
+    return failed(node->err) ? NULL : &definers[chosen];
 }
 
-/* Zippers come first, wherever they stand in the file, for snapshots to look up. */
 void define_tables(const struct compiler *compiler, const struct node *tables)
 {
-    for (enum relation_kind kind = KIND_ZIPPER; kind <= KIND_SNAPSHOT; kind++) {
+    for (const struct definer *turn = definers; turn < definers + COUNT_OF(definers); turn++) {
         NODE_EACH (node, tables) {
             struct relation *table =
-                kind_of(&node) == kind ? define_relation(compiler, &node, kind) : NULL;
+                definer_of(&node) == turn ? define_relation(compiler, &node, turn->kind) : NULL;
             if (table)
-                define_table(compiler, &node, table);
+                turn->define(compiler, &node, table);
         }
     }
+    if (!failed(tables->err))
+        schema_order(compiler->schema);
 }

@@ -78,15 +78,6 @@ const struct column *relation_column(const struct relation *relation, const char
     return NULL;
 }
 
-const char *kind_name(enum relation_kind kind)
-{
-    static const char *const names[] = {[KIND_SOURCE] = "source",
-                                        [KIND_ZIPPER] = "zipper",
-                                        [KIND_SNAPSHOT] = "snapshot",
-                                        [KIND_LIVE] = "live"};
-    return names[kind];
-}
-
 /* After a mismatch only the last star need take one more byte: earlier ones gain nothing by it. */
 bool pattern_matches(struct bytes pattern, struct bytes text)
 {

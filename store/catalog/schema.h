@@ -5,9 +5,8 @@
 
 #include <stdatomic.h>
 
+#include "catalog/kinds.h"
 #include "row/key.h"
-
-enum relation_kind { KIND_SOURCE, KIND_ZIPPER, KIND_SNAPSHOT, KIND_LIVE };
 
 struct column {
     const char *name;
@@ -51,7 +50,11 @@ struct relation {
     bool absent_is_null;
 
     /* Tables. */
-    const struct relation *source;
+    const struct relation **reads; /* the sources and tables that its rows are made from */
+    size_t read_count;
+
+    /* Tables that are folded from a source. */
+    const struct relation *source; /* NULL for any other relation */
     bool keep_on_null;
     struct lookup *lookups;
     size_t lookup_count;
@@ -64,8 +67,10 @@ struct schema {
     uint64_t generation; /* grows with each change to the definition, a route, a seal or a forget */
     struct zone *zone;
     const char *zone_name;
-    struct relation *relations; /* sources, then zippers, snapshots and live tables */
+    struct relation *relations; /* sources, then tables, then live tables */
     size_t relation_count;
+    const struct relation **order; /* the tables, each after all that it reads */
+    size_t table_count;
     const char **routes_from;
     size_t routes_from_count;
     int64_t load_at; /* microseconds after local midnight */
@@ -82,7 +87,19 @@ struct schema {
 
 static inline bool relation_is_table(const struct relation *relation)
 {
-    return relation->kind == KIND_ZIPPER || relation->kind == KIND_SNAPSHOT;
+    return kind_traits[relation->kind].is_table;
+}
+
+/* Whether it is a table whose rows are stored, day by day, by `load`. */
+static inline bool relation_is_loaded(const struct relation *relation)
+{
+    return kind_traits[relation->kind].is_loaded;
+}
+
+/* Whether its rows are versions, with a start_date and an end_date. */
+static inline bool relation_is_versioned(const struct relation *relation)
+{
+    return kind_traits[relation->kind].added[0] == SHOWN_START;
 }
 
 struct schema *schema_new(dw_error *err); /* empty, with one reference */
@@ -94,7 +111,9 @@ const struct relation *schema_find(const struct schema *schema, const char *name
 const struct relation *schema_require(const struct schema *schema, const char *name, dw_error *err);
 const struct column *relation_column(const struct relation *relation, const char *name);
 
-const char *kind_name(enum relation_kind kind);
+/* Sets `order` from each table's `reads`; tables otherwise keep their order. Returns NULL, or a
+ * table that reads itself through others. */
+const struct relation *schema_order(struct schema *schema);
 
 /* Whether the relation takes the events of that upstream table. A NULL `database` is any. */
 bool relation_takes(const struct relation *relation, const char *database, const char *table);

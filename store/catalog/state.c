@@ -55,13 +55,14 @@ static dw_day stale_itself(const struct state *state)
     return day_earliest(state->stale_keys_from, state->stale_all_from);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): what tables read has no circle */
 dw_day state_stale_from(const struct txn *txn, const struct relation *table)
 {
     struct state state = state_get(txn, table);
     dw_day from = stale_itself(&state);
-    for (size_t i = 0; i < table->lookup_count; i++) {
-        struct state looked_up = state_get(txn, table->lookups[i].table);
-        from = day_earliest(from, day_affected(&state, stale_itself(&looked_up)));
+    for (size_t i = 0; i < table->read_count; i++) {
+        if (relation_is_table(table->reads[i]))
+            from = day_earliest(from, day_affected(&state, state_stale_from(txn, table->reads[i])));
     }
     return from;
 }

@@ -21,7 +21,7 @@ struct state state_get(const struct txn *txn, const struct relation *relation);
 void state_put(const struct txn *txn, const struct relation *relation, const struct state *state);
 void state_remove(const struct txn *txn, const struct relation *relation);
 
-/* The first loaded day that is wrong in the table or in one that it looks up, or DW_DAY_NONE. */
+/* The first loaded day that is wrong in the table or in one that it reads, or DW_DAY_NONE. */
 dw_day state_stale_from(const struct txn *txn, const struct relation *table);
 
 /* Notes that a key of the table, or every key, has changed on `day`. They update `*state`, for the

@@ -1,11 +1,26 @@
-/* A load as a whole: which tables, which days, and the transactions. Each transaction
- * decides afresh from the store, so loads that run at once share the days between them. */
+/* A load as a whole: which tables, which days, and the transactions.
+ *
+ *   wanted   the table that was named and all that it reads, or else every table
+ *   goal     the last day to load
+ *
+ * 1. Tables are brought up in the schema's order, so each finds what it reads mended and loaded.
+ * 2. A transaction restates all that is stale and loads one day that has work, in every wanted
+ *    table. So a kill loses one day at most, and never leaves a table ahead of one that it reads.
+ * 3. Each transaction decides afresh from the store, so loads that run at once share the days. */
+#include <assert.h>
 #include <stdio.h>
 
 #include "base/day.h"
 #include "row/rows.h"
-#include "table/daily.h"
-#include "table/restate.h"
+#include "table/kind.h"
+
+/* What the transaction is to do with a relation. */
+struct need {
+    bool wanted;
+    /* How far the wanted tables that read it are loaded. To be restated they need it that far, and
+     * a table that has just joined the definition is not. */
+    dw_day readers_through;
+};
 
 /* What a run did to one table. */
 struct account {
@@ -20,9 +35,15 @@ struct load {
     dw_load_options options;
     struct txn txn;
     struct run run;
+    struct buf needs; /* a struct need for each relation of the transaction's schema */
     struct buf accounts;
     struct account lost; /* stands in when memory runs out */
 };
+
+static dw_day latest(dw_day a, dw_day b)
+{
+    return a > b ? a : b;
+}
 
 static struct account *account_of(struct load *self, const struct relation *table)
 {
@@ -38,54 +59,66 @@ static struct account *account_of(struct load *self, const struct relation *tabl
     return account;
 }
 
-static bool is_wanted(const struct load *self, const struct relation *table)
+static struct need *need_of(const struct load *self, const struct relation *relation)
 {
-    if (!self->options.table || !relation_is_table(table))
-        return relation_is_table(table);
-    const struct relation *named = schema_find(self->txn.schema, self->options.table);
-    return named && (named == table || relation_looks_up(named, table));
+    return BUF_ITEMS(&self->needs, struct need) + (relation - self->txn.schema->relations);
+}
+
+/* Goes against the schema's order, so that a table's need is whole before it is passed on. */
+static bool find_needs(struct load *self)
+{
+    const struct schema *schema = self->txn.schema;
+    self->needs.size = 0;
+    for (size_t i = 0; i < schema->relation_count; i++)
+        buf_add(&self->needs, &(struct need){0}, sizeof(struct need));
+    for (size_t i = schema->table_count; i-- > 0 && !failed(self->txn.err);) {
+        const struct relation *table = schema->order[i];
+        struct need *need = need_of(self, table);
+        need->wanted |= !self->options.table || strcmp(self->options.table, table->name) == 0;
+        if (!need->wanted)
+            continue;
+        dw_day through = latest(need->readers_through, state_get(&self->txn, table).loaded_through);
+        for (size_t r = 0; r < table->read_count; r++) {
+            struct need *read = need_of(self, table->reads[r]);
+            *read = (struct need){true, latest(read->readers_through, through)};
+        }
+    }
+    return !failed(self->txn.err);
+}
+
+static bool is_wanted(const struct load *self, const struct relation *relation)
+{
+    return relation_is_loaded(relation) && need_of(self, relation)->wanted;
 }
 
 /* Restates the table if it is stale, and loads it through `day`. */
 static void bring_up(struct load *self, const struct relation *relation, dw_day day)
 {
+    const struct table_kind *kind = table_kind(relation);
     struct state state = state_get(&self->txn, relation);
     dw_day stale = day_earliest(state.stale_keys_from, state.stale_all_from);
     struct account *account = account_of(self, relation);
-    account->through = state.loaded_through > day ? state.loaded_through : day;
+    account->through = latest(state.loaded_through, day);
     if (!stale && state.loaded_through >= day)
         return;
     if (state.loaded_through < day && !account->from)
         account->from = state.loaded_through
                             ? state.loaded_through + 1
-                            : day_earliest(day, table_next_day(&self->txn, relation, DAY_FIRST));
+                            : day_earliest(day, kind->next_day(&self->txn, relation, DAY_FIRST));
     account->restated_from = day_earliest(account->restated_from, stale);
     self->run.restated_from = day_earliest(self->run.restated_from, stale);
 
     struct table table;
     table_open(&table, &self->txn, relation);
-    table_restate(&table, &state);
-    table_load(&table, &state, day);
+    kind->restate(&table, &state);
+    kind->load(&table, &state, day);
+    assert(failed(self->txn.err) || state.loaded_through >= day);
     state_put(&self->txn, relation, &state);
     for (size_t i = 0; i < TALLY_COUNT; i++) {
         account->tallies[i] += table.tallies[i];
         self->run.tallies[i] += table.tallies[i];
     }
     table_close(&table);
-}
-
-/* A snapshot that is restated needs what it looks up as far as it is loaded itself, and a table
- * that has just joined the definition is not. */
-static dw_day needed_through(const struct load *self, const struct relation *zipper, dw_day day)
-{
-    SCHEMA_EACH (snapshot, self->txn.schema) {
-        if (snapshot->kind != KIND_SNAPSHOT || !is_wanted(self, snapshot) ||
-            !relation_looks_up(snapshot, zipper))
-            continue;
-        dw_day loaded = state_get(&self->txn, snapshot).loaded_through;
-        day = loaded > day ? loaded : day;
-    }
-    return day;
 }
 
 /* The next day on which a table has work, or DW_DAY_NONE if there is none up to the goal. */
@@ -96,22 +129,26 @@ static dw_day next_day(const struct load *self)
         if (!is_wanted(self, table))
             continue;
         dw_day loaded = state_get(&self->txn, table).loaded_through;
-        next = day_earliest(next, table_next_day(&self->txn, table, loaded + 1));
+        next = day_earliest(next, table_kind(table)->next_day(&self->txn, table, loaded + 1));
     }
     return next <= self->options.day ? next : DW_DAY_NONE;
 }
 
-/* A schema has its zippers before its snapshots. */
 static void bring_all_up(struct load *self, dw_day day)
 {
-    SCHEMA_EACH (table, self->txn.schema)
+    for (size_t i = 0; i < self->txn.schema->table_count; i++) {
+        const struct relation *table = self->txn.schema->order[i];
         if (is_wanted(self, table))
-            bring_up(self, table, needed_through(self, table, day));
+            bring_up(self, table, latest(day, need_of(self, table)->readers_through));
+    }
 }
 
-/* One transaction's work: what is stale, and the next day that has events. True at the goal. */
+/* One transaction's work: what is stale, and the next day that has work. True at the goal, and
+ * after a failure. */
 static bool advance(struct load *self)
 {
+    if (!find_needs(self))
+        return true;
     bring_all_up(self, next_day(self));
     if (next_day(self) != DW_DAY_NONE)
         return false;
@@ -135,7 +172,7 @@ static void check_options(struct load *self)
                 table->kind == KIND_LIVE ? "live table" : "source");
 }
 
-/* Notes the run in the transaction. By hand, a load ends the pause that a rollback began. */
+/* Notes the run in the transaction. A load that is done ends the pause that a rollback began. */
 static void record(struct load *self, bool done)
 {
     self->run.outcome = done ? RUN_DONE : RUN_UNFINISHED;
@@ -185,7 +222,7 @@ dw_status dw_load(dw_store *store, const dw_load_options *options, dw_rows **rep
     static const enum tally tallies[] = {TALLY_RESTATED, TALLY_OPENED, TALLY_CLOSED,
                                          TALLY_UPDATED,  TALLY_MOVED,  TALLY_MISSED};
     err_clear(err);
-    struct load self = {.accounts.err = err};
+    struct load self = {.needs.err = err, .accounts.err = err};
     if (options)
         self.options = *options;
     run_load(&self, store, err);
@@ -204,6 +241,7 @@ dw_status dw_load(dw_store *store, const dw_load_options *options, dw_rows **rep
         for (size_t t = 0; t < COUNT_OF(tallies); t++)
             list_int(list, account->tallies[tallies[t]]);
     }
+    buf_free(&self.needs);
     buf_free(&self.accounts);
     return list_deliver(list, report, err);
 }

@@ -1,7 +1,7 @@
 /* Takes every table back to a day, in one transaction. */
 #include "base/day.h"
 #include "row/rows.h"
-#include "table/restate.h"
+#include "table/kind.h"
 
 static void roll_back(const struct txn *txn, const struct relation *relation, dw_day day,
                       uint64_t run, struct list *list)
@@ -15,7 +15,7 @@ static void roll_back(const struct txn *txn, const struct relation *relation, dw
                 DAY_TEXT(day), relation->name, DAY_TEXT(state.sealed_through));
     struct table table;
     table_open(&table, txn, relation);
-    table_roll_back(&table, &state, day);
+    table.kind->roll_back(&table, &state, day);
     table_close(&table);
     state_put(txn, relation, &state);
     list_day(list, state.loaded_through);
@@ -34,7 +34,7 @@ dw_status dw_rollback(dw_store *store, dw_day day, dw_rows **report, dw_error *e
         return list_deliver(list, report, err);
     run_put(&txn, &run);
     SCHEMA_EACH (table, txn.schema)
-        if (relation_is_table(table))
+        if (relation_is_loaded(table))
             roll_back(&txn, table, day, run.number, list);
     struct globals globals = globals_get(&txn);
     globals.paused = true;

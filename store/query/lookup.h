@@ -3,7 +3,7 @@
 #define QUERY_LOOKUP_H
 
 #include "query/shown.h"
-#include "table/table.h"
+#include "table/kind.h"
 
 /* A table or a live table in a read transaction; it needs no closing. */
 struct finder {

@@ -74,8 +74,9 @@ bool scan_check_as_of(const struct txn *txn, const struct relation *relation, dw
                        "\"%s\" is a source, which cannot be read as of a day: a day's events are "
                        "its partition of that day",
                        relation->name);
-    dw_day sealed =
-        relation->kind == KIND_SNAPSHOT ? state_get(txn, relation).sealed_through : DW_DAY_NONE;
+    dw_day sealed = table_kind(relation)->keeps_sealed_days
+                        ? DW_DAY_NONE
+                        : state_get(txn, relation).sealed_through;
     if (as_of < sealed)
         return err_set(txn->err, DW_USAGE,
                        "\"%s\" is sealed through %s: how it stood on %s is no longer known",
@@ -85,7 +86,7 @@ bool scan_check_as_of(const struct txn *txn, const struct relation *relation, dw
 
 bool scan_warn(const struct txn *txn, const struct relation *relation, dw_day as_of)
 {
-    if (!relation_is_table(relation) || !txn->store->options.notice)
+    if (!relation_is_loaded(relation) || !txn->store->options.notice)
         return false;
     dw_day stale = state_stale_from(txn, relation);
     dw_day loaded = state_get(txn, relation).loaded_through;
@@ -142,9 +143,8 @@ static void clear_queue(struct scan *scan)
 static void probe(struct scan *scan)
 {
     struct bytes key = key_view(&scan->from);
-    bool one_row = scan->relation->kind != KIND_ZIPPER || scan->as_of != DW_DAY_NONE ||
-                   scan->dt_from == DW_DAY_OPEN;
-    if (one_row) {
+    bool has_many = relation_is_table(scan->relation) && scan->finder.table.kind->history_is_rows;
+    if (!has_many || scan->as_of != DW_DAY_NONE || scan->dt_from == DW_DAY_OPEN) {
         struct row_ref row;
         if (finder_find(&scan->finder, key, scan->as_of, &row))
             enqueue(scan, row, 0);
@@ -243,7 +243,7 @@ static bool next_stored(struct scan *scan, struct row_ref *row)
         return false;
     if (scan->relation->kind == KIND_SOURCE)
         return next_event(scan, row);
-    if (scan->relation->kind == KIND_ZIPPER && scan->dt == DW_DAY_OPEN) {
+    if (scan->finder.table.recent && scan->dt == DW_DAY_OPEN) {
         /* Its newest rows are not in the partition yet: see table/recent.h. */
         scan->walk = WALK_KEYS;
         scan->as_of = DW_DAY_OPEN;

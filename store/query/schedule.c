@@ -5,9 +5,9 @@
 #include <inttypes.h>
 
 #include "base/day.h"
-#include "catalog/state.h"
 #include "event/partitions.h"
 #include "row/rows.h"
+#include "table/kind.h"
 
 /* How long a due day may stay unloaded before that is trouble. */
 #define GRACE_MICROS (3600 * SECOND)
@@ -35,7 +35,7 @@ static void add_relation(const struct txn *txn, const struct relation *relation,
     if (relation->kind == KIND_SOURCE)
         schedule->oldest_source_day = day_earliest(
             schedule->oldest_source_day, kv_first_day(txn->kv, relation->name, DAY_FIRST));
-    if (!relation_is_table(relation))
+    if (!relation_is_loaded(relation))
         return;
     if (!schedule->has_tables || state.loaded_through < schedule->loaded_through)
         schedule->loaded_through = state.loaded_through;
@@ -96,10 +96,12 @@ static void add_time(struct check *check, const struct zone *zone, dw_instant in
     buf_add(&check->text, text, (size_t)(end - text));
 }
 
-/* The day that the table's next load starts with; none while its source has had no event. */
+/* The day that the table's next load starts with; none while it has nothing to load. */
 static dw_day first_missing_day(const struct txn *txn, const struct relation *table)
 {
     dw_day loaded = state_get(txn, table).loaded_through;
+    if (!table->source)
+        return table_kind(table)->next_day(txn, table, loaded + 1);
     if (loaded != DW_DAY_NONE && state_get(txn, table->source).last_event)
         return loaded + 1;
     return source_next_day(txn, table->source, loaded + 1);
@@ -110,7 +112,7 @@ static void check_tables(const struct txn *txn, struct check *check)
     const struct schema *schema = txn->schema;
     dw_day overdue = schedule_due(schema->zone, schema->load_at, check->now - GRACE_MICROS);
     SCHEMA_EACH (table, schema) {
-        dw_day missing = relation_is_table(table) ? first_missing_day(txn, table) : DW_DAY_NONE;
+        dw_day missing = relation_is_loaded(table) ? first_missing_day(txn, table) : DW_DAY_NONE;
         if (missing == DW_DAY_NONE || missing > overdue)
             continue;
         buf_printf(&check->text, "%s: %s is not loaded, and has been due since ", table->name,

@@ -11,36 +11,22 @@ struct decoded {
     struct cell cells[]; /* one a slot; after them, a struct room for each column */
 };
 
-static const struct {
-    size_t count;
-    enum shown shown[3];
-} ADDED[] = {
-    [KIND_SOURCE] = {3, {SHOWN_OP, SHOWN_TIME, SHOWN_DT}},
-    [KIND_ZIPPER] = {3, {SHOWN_START, SHOWN_END, SHOWN_DT}},
-    [KIND_SNAPSHOT] = {1, {SHOWN_DT}},
-    [KIND_LIVE] = {0},
-};
-
 size_t shown_width(const struct relation *relation)
 {
-    return relation->column_count + ADDED[relation->kind].count;
+    return relation->column_count + kind_traits[relation->kind].added_count;
 }
 
 enum shown shown_role(const struct relation *relation, size_t column)
 {
     if (column < relation->column_count)
         return SHOWN_COLUMN;
-    return ADDED[relation->kind].shown[column - relation->column_count];
+    return kind_traits[relation->kind].added[column - relation->column_count];
 }
 
 const char *shown_name(const struct relation *relation, size_t column)
 {
-    static const char *const NAMES[] = {
-        [SHOWN_START] = "start_date", [SHOWN_END] = "end_date", [SHOWN_OP] = "_op",
-        [SHOWN_TIME] = "_time",       [SHOWN_DT] = "dt",
-    };
     enum shown shown = shown_role(relation, column);
-    return shown == SHOWN_COLUMN ? relation->columns[column].name : NAMES[shown];
+    return shown == SHOWN_COLUMN ? relation->columns[column].name : added_column_name(shown);
 }
 
 size_t decoded_size(const struct relation *relation)

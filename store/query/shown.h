@@ -1,7 +1,5 @@
-/* A relation's rows as they are shown: its columns, then those that its kind adds.
- *
- *   zipper:    start_date, end_date, dt        source:  _op, _time, dt
- *   snapshot:  dt                              live:    none */
+/* A relation's rows as they are shown: its columns, then those that its kind adds
+ * (catalog/kinds.h). */
 #ifndef QUERY_SHOWN_H
 #define QUERY_SHOWN_H
 
@@ -17,8 +15,6 @@ struct row_ref {
     dw_day dt;        /* DW_DAY_NONE for a key that was not found */
     uint8_t op;       /* an event's enum op */
 };
-
-enum shown { SHOWN_COLUMN, SHOWN_START, SHOWN_END, SHOWN_OP, SHOWN_TIME, SHOWN_DT };
 
 /* The number of shown columns, and what each is. Those of SHOWN_COLUMN come first, and have their
  * index in `relation->columns`. */

@@ -58,7 +58,7 @@ static void list_table(const struct txn *txn, const struct relation *relation,
     struct list *list = listing->list;
     struct kv_total total = kv_total(txn->kv, relation->name);
     struct state state = state_get(txn, relation);
-    bool table = relation_is_table(relation);
+    bool table = relation_is_loaded(relation);
 
     list_text(list, relation->name);
     list_text(list, kind_name(relation->kind));

@@ -1,6 +1,14 @@
-/* A day costs its changes: only keys with events are visited, in key order. */
+/* Loads a table that is folded from a source.
+ *
+ *   mark    a truncate or a `--full`, which deletes the keys that have no later event
+ *   asker   a row that has looked up a key
+ *
+ * 1. A day costs its changes: unless it has a mark, only keys with events are visited, in key
+ *    order, and the askers of keys that are new in a looked-up table.
+ * 2. The looked-up tables are loaded at least through the day. */
 #include "table/daily.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "event/partitions.h"
@@ -101,6 +109,9 @@ void table_load(struct table *table, struct state *state, dw_day through)
 {
     if (state->loaded_through >= through)
         return;
+    for (size_t i = 0; i < table->relation->lookup_count; i++)
+        assert(state_get(table->txn, table->relation->lookups[i].table).loaded_through >= through ||
+               failed(table->txn->err));
     struct stepper stepper;
     bool ready = stepper_init(&stepper, table);
     for (dw_day day = state->loaded_through;

@@ -1,42 +1,56 @@
-/* What a kind of table implements, and what the kinds share. See table/table.h for each call. */
+/* A kind of table: all that code outside this folder may know of how one is stored, loaded and
+ * read. Its name and the columns that it adds are the definition's: see catalog/kinds.h.
+ *
+ * 1. Outside table/ and catalog/, nothing names a kind of table; .ci/layers checks that.
+ * 2. A kind that stores nothing (see relation_is_loaded) needs none of the calls.
+ * 3. The calls that take a `struct state` update it, for the caller to put. */
 #ifndef TABLE_KIND_H
 #define TABLE_KIND_H
 
-#include "table/table.h"
+#include "table/check.h"
 
 struct table_kind {
-    const char *index; /* the kind of its side part */
+    /* ---- Reading: table/table.h describes each call ---- */
+
+    /* Sets those of the table's parts that depend on the kind. */
+    void (*open)(struct table *table);
     bool (*current)(struct table *table, struct bytes key, struct version *version);
-    /* The current row from its entry in `present`. */
+    /* The current row from its entry in `table->present`. */
     bool (*of_present)(struct table *table, const struct kv_entry *entry, struct version *version);
+    /* Called only if the key has no current row, or one that starts after `day`. */
     bool (*as_of)(struct table *table, struct bytes key, const struct version *current, dw_day day,
                   struct version *version);
     void (*history)(struct table *table, struct bytes key, struct buf *versions);
+    bool history_is_rows;   /* the partitions hold a key's whole history, not just its last row */
+    bool keeps_sealed_days; /* it can be read as of a day before its seal */
+
+    /* ---- Loading: the tables that it reads have been brought up first ---- */
+
+    /* The first day from `from` on that can change the table, or DW_DAY_NONE. */
+    dw_day (*next_day)(const struct txn *txn, const struct relation *table, dw_day from);
+    /* Mends the days that are stale, and makes stale what has read them. */
+    void (*restate)(struct table *table, struct state *state);
+    /* Loads the days after `state->loaded_through`, up to `through`. */
+    void (*load)(struct table *table, struct state *state, dw_day through);
+    /* Goes back to how the table stood after loading `day`, which is not before its seal. */
+    void (*roll_back)(struct table *table, struct state *state, dw_day day);
+
+    /* ---- Its rule, if it is folded from a source by table/step.h ---- */
+
+    /* The partition of a current row, from its cells; NULL if that is always the open one. */
+    dw_day (*partition_of)(const struct relation *table, const struct cell *cells);
     void (*write)(struct table *table, struct bytes key, dw_day day, const struct version *current,
                   const struct version *next);
     void (*undo)(struct table *table, struct bytes key, dw_day day);
+
+    /* ---- What `verify` checks; an entry with no `check` ends the list ---- */
+
+    const struct part_check *checks;
 };
 
-extern const struct table_kind zipper_kind;
-extern const struct table_kind snapshot_kind;
+extern const struct table_kind zipper_kind, snapshot_kind;
 
-/* The row of a key in the partition `dt`, which an index says is there. */
-bool version_get(struct table *table, struct bytes key, dw_day dt, struct version *version);
-
-/* Into the partition `version->dt`. Its row must not point into the table. */
-void version_put(struct table *table, struct bytes key, const struct version *version);
-
-/* The same into a side part; a before-image starts with its partition. */
-void version_put_in(struct kv_part *part, struct bytes key, const struct version *version,
-                    bool is_image);
-
-/* Moves the version's row into `table->kept`, where it outlives writes. */
-void version_keep(struct table *table, struct version *version);
-
-/* Before-images: what the load of a day overwrote. before_find returns the day of the first load
- * after `day` that did so, or DW_DAY_NONE; before_drop removes those of all such loads. */
-void before_put(struct table *table, struct bytes key, dw_day day, const struct version *version);
-dw_day before_find(struct table *table, struct bytes key, dw_day day, struct version *version);
-void before_drop(struct table *table, struct bytes key, dw_day day);
+/* The relation must be a table. */
+const struct table_kind *table_kind(const struct relation *table);
 
 #endif

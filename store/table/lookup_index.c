@@ -104,7 +104,7 @@ void lookup_index_make_stale(const struct txn *txn, const struct relation *zippe
                              dw_day day)
 {
     SCHEMA_EACH (snapshot, txn->schema) {
-        if (snapshot->kind != KIND_SNAPSHOT || !relation_looks_up(snapshot, zipper))
+        if (!relation_looks_up(snapshot, zipper))
             continue;
         struct kv_part *part = kv_side(txn->kv, SIDE_LOOKUP_INDEX, snapshot->name);
         struct key asker;

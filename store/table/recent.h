@@ -6,7 +6,7 @@
  * 1. A key in `#recent` is also in the open partition, whose entry is then out of date.
  * 2. `#sweep/<table>` has one entry: the key at which the next sweep starts.
  *
- * These calls do nothing for a snapshot. */
+ * These calls do nothing for a table that has no `recent`. */
 #ifndef TABLE_RECENT_H
 #define TABLE_RECENT_H
 

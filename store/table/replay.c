@@ -1,8 +1,15 @@
+/* A replay has a reader for each day of its range, and takes one key at a time through them.
+ *
+ * 1. The readers are in the order of their days.
+ * 2. A reader only moves forward. None is beyond `passed`; to go to that key or an earlier one, all
+ *    are placed anew. */
 #include "table/replay.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "table/daily.h"
+#include "table/kind.h"
 #include "table/step.h"
 
 struct replay {
@@ -63,7 +70,7 @@ void replay_close(struct replay *self)
     free(self);
 }
 
-/* The readers are about to go beyond `key`; first they must go back, unless they are before it. */
+/* Call before the readers go beyond `key`. `needs_key` says that they must read its own events. */
 static void pass(struct replay *self, struct bytes key, bool needs_key)
 {
     int order = bytes_compare(key, key_view(&self->passed));
@@ -105,11 +112,11 @@ void replay_start(struct replay *self, struct bytes key, dw_day from, const stru
     if (row) {
         self->first_row.size = 0;
         buf_bytes(&self->first_row, row->row);
-        self->row = (struct version){
-            .start = row->start,
-            .dt = self->stepper.table->relation->kind == KIND_ZIPPER ? DW_DAY_OPEN : row->dt,
-            .missed = row->missed,
-            .row = buf_view(&self->first_row)};
+        self->row =
+            (struct version){.start = row->start,
+                             .dt = self->stepper.table->kind->partition_of ? row->dt : DW_DAY_OPEN,
+                             .missed = row->missed,
+                             .row = buf_view(&self->first_row)};
     }
 }
 
@@ -121,6 +128,7 @@ static dw_instant until_on(const struct replay *self, dw_day day)
 bool replay_next(struct replay *self, dw_day *day, const struct version **row)
 {
     struct bytes key = key_view(&self->key);
+    assert(self->next_day <= day_count(self));
     while (self->next_day < day_count(self) && !failed(self->days.err)) {
         struct source_day_reader *reader = reader_at(self, self->next_day++);
         bool folded = fold_key(&self->stepper.fold, reader, key, until_on(self, reader->day));
@@ -155,10 +163,10 @@ static bool row_at(struct table *table, struct bytes key, dw_day day, dw_instant
                    struct version *row, struct buf *room)
 {
     dw_day stale = state_stale_from(table->txn, table->relation);
-    dw_day base = state_get(table->txn, table->relation).loaded_through;
+    dw_day base = stale ? stale - 1 : state_get(table->txn, table->relation).loaded_through;
     dw_day last_whole = until == END_OF_TIME ? day : day - 1;
-    base = stale && stale <= base ? stale - 1 : base;
-    base = base < last_whole ? base : last_whole;
+    if (base > last_whole)
+        base = last_whole;
 
     struct replay *self = replay_open(table, base + 1, day);
     if (!self)

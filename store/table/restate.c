@@ -1,7 +1,16 @@
 /* A key's rows depend only on its own events and on what it looks up. So history is mended key by
- * key: undone to the day before the change, and folded again from there. */
+ * key: undone to the day before the change, and folded again from there.
+ *
+ *   stale key   one whose rows are wrong from some day on; `#stale/<table>` has that day
+ *   stale table one in which every key is, from `stale_all_from`
+ *
+ * 1. A key that a load changed has an event on that day, or is stale since the event was retracted,
+ *    or has a version that the load closed, or a before-image of that day.
+ * 2. Only days that are loaded and not sealed are stale.
+ * 3. Restating a key makes stale the rows that looked it up, from the same day. */
 #include "table/restate.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "base/day.h"
@@ -71,8 +80,15 @@ static void undo_before_images(struct table *table, dw_day day)
     kv_cursor_close(cursor);
 }
 
-/* Whatever a later load changed has an event on a later day, or had one that was taken back, or
- * left behind a closed version or a before-image. */
+static void undo_closed_versions(struct table *table, dw_day day)
+{
+    struct kv_txn *kv = table->txn->kv;
+    const char *name = table->relation->name;
+    for (dw_day end = day; (end = kv_first_day(kv, name, end)) && end < DW_DAY_OPEN; end++)
+        undo_keys_of(table, kv_partition(kv, name, end), 0, day);
+}
+
+/* Finds the keys that later loads changed without reading the others, by invariant 1. */
 static void undo_later_days(struct table *table, dw_day day, dw_day through)
 {
     struct kv_txn *kv = table->txn->kv;
@@ -82,10 +98,8 @@ static void undo_later_days(struct table *table, dw_day day, dw_day through)
         undo_keys_of(table, kv_partition(kv, relation->source->name, later), RECORD_SUFFIX_BYTES,
                      day);
     undo_keys_of(table, stale_part(table), 0, day);
-    for (dw_day end = day; relation->kind == KIND_ZIPPER &&
-                           (end = kv_first_day(kv, relation->name, end)) && end < DW_DAY_OPEN;
-         end++)
-        undo_keys_of(table, kv_partition(kv, relation->name, end), 0, day);
+    if (relation_is_versioned(relation))
+        undo_closed_versions(table, day);
     undo_before_images(table, day);
 }
 
@@ -129,7 +143,7 @@ static void restate_all(struct table *table, struct state *state)
     dw_day from = state->stale_all_from;
     dw_day through = state->loaded_through;
     SCHEMA_EACH (snapshot, txn->schema) {
-        if (snapshot->kind == KIND_SNAPSHOT && relation_looks_up(snapshot, table->relation)) {
+        if (relation_looks_up(snapshot, table->relation)) {
             struct state other = state_get(txn, snapshot);
             stale_all(&other, from);
             state_put(txn, snapshot, &other);
@@ -140,6 +154,7 @@ static void restate_all(struct table *table, struct state *state)
     table->tallies[TALLY_RESTATED] += kv_count(table->present);
 }
 
+/* `counted`: the keys are in the tally already. */
 static void restate_keys(struct table *table, struct state *state, bool counted)
 {
     struct kv_part *stale = stale_part(table);
@@ -153,8 +168,7 @@ static void restate_keys(struct table *table, struct state *state, bool counted)
         dw_day from = stale_day(&entry);
         struct version row;
         key_set(&key, entry.key);
-        if (table->relation->kind == KIND_ZIPPER)
-            lookup_index_make_stale(table->txn, table->relation, key_view(&key), from);
+        lookup_index_make_stale(table->txn, table->relation, key_view(&key), from);
         table_undo(table, key_view(&key), from - 1);
         replay_start(replay, key_view(&key), from,
                      table_current(table, key_view(&key), &row) ? &row : NULL);
@@ -173,11 +187,13 @@ static void restate_keys(struct table *table, struct state *state, bool counted)
 void table_restate(struct table *table, struct state *state)
 {
     bool all = state->stale_all_from != DW_DAY_NONE;
-    /* A table that is built anew is built from the earliest change, so that it can be emptied. */
+    /* If every day is stale, start at the earliest stale key too, even before the first day: the
+     * table can then be emptied, which is quicker than undoing each key. */
     if (all && state->stale_keys_from && state->stale_all_from <= state->first_day)
         state->stale_all_from = day_earliest(state->stale_all_from, state->stale_keys_from);
     if (all)
         restate_all(table, state);
     if (state->stale_keys_from != DW_DAY_NONE)
         restate_keys(table, state, all);
+    assert(failed(table->txn->err) || state->stale_keys_from == DW_DAY_NONE);
 }

@@ -1,12 +1,25 @@
-/* Snapshot tables.
+/* Snapshot tables: each key has one row, in the partition of the day on which it was complete, or
+ * in the open one.
  *
- * 1. `#where` has an entry for each row: its partition (3 bytes).
+ * 1. `#where`, the table's `present`, has an entry for each row: its partition (3 bytes).
  * 2. Every load that changes or deletes a row leaves a before-image, and one that adds a row leaves
- *    none. So a key had no row on a day if the next state that is known of it starts later. */
+ *    none. So a key had no row on a day if the next state that is known of it starts later.
+ * 3. `#asked` has each lookup of each row: see table/lookup_index.h. */
 #include "base/day.h"
-#include "table/kind.h"
+#include "table/daily.h"
+#include "table/lookup_index.h"
+#include "table/restate.h"
+#include "table/stored.h"
 
-dw_day snapshot_partition(const struct relation *relation, const struct cell *cells)
+static void open_parts(struct table *table)
+{
+    table->present = kv_side(table->txn->kv, SIDE_WHERE, table->relation->name);
+    table->past = table->before;
+    table->past_suffix_bytes = DAY_BYTES;
+}
+
+/* The day of the first column of `complete_on` that has a value. */
+static dw_day partition_of(const struct relation *relation, const struct cell *cells)
 {
     for (size_t i = 0; i < relation->complete_count; i++) {
         const struct column *column = relation->complete_on[i];
@@ -28,7 +41,7 @@ static bool of_present(struct table *table, const struct kv_entry *entry, struct
 static bool get_current(struct table *table, struct bytes key, struct version *version)
 {
     struct kv_entry entry = {.key = key};
-    return kv_get(table->index, key, &entry.value) && of_present(table, &entry, version);
+    return kv_get(table->present, key, &entry.value) && of_present(table, &entry, version);
 }
 
 static bool as_of(struct table *table, struct bytes key, const struct version *current, dw_day day,
@@ -60,9 +73,9 @@ static void replace(struct table *table, struct bytes key, dw_day from, const st
     uint8_t where[DAY_BYTES];
     put_fixed(where, (uint64_t)to, DAY_BYTES);
     if (next)
-        kv_put(table->index, key, bytes_of(where, DAY_BYTES));
+        kv_put(table->present, key, bytes_of(where, DAY_BYTES));
     else
-        kv_delete(table->index, key);
+        kv_delete(table->present, key);
 }
 
 static void write_day(struct table *table, struct bytes key, dw_day day,
@@ -91,5 +104,70 @@ static void undo(struct table *table, struct bytes key, dw_day day)
     replace(table, key, from, stood ? &version : NULL);
 }
 
-const struct table_kind snapshot_kind = {SIDE_WHERE, get_current, of_present, as_of,
-                                         history,    write_day,   undo};
+/* ---- Checks ---- */
+
+/* The rule as users read it, and not by the load's arithmetic: the first column of `complete_on`
+ * that is not NULL prints as the partition's name, perhaps with a time after it. */
+static bool belongs_in_partition(const struct table_check *check)
+{
+    const struct relation *snapshot = check->table->relation;
+    for (size_t i = 0; i < snapshot->complete_count; i++) {
+        const struct column *column = snapshot->complete_on[i];
+        if (check->cells[column->slot].state != CELL_VALUE)
+            continue;
+        struct room rooms[2];
+        dw_value value;
+        value_of_cell(&column->type, &check->cells[column->slot], &value, &rooms[0]);
+        return bytes_start(value_text(&value, &rooms[1]), bytes_text(DAY_TEXT(check->dt)));
+    }
+    return check->dt == DW_DAY_OPEN;
+}
+
+static void check_row(const struct table_check *check, struct bytes key,
+                      const struct kv_entry *entry)
+{
+    struct version row;
+    struct version current;
+    if (!check_decode(check, entry, &row))
+        return;
+    check_start(check, &row);
+    check_that(check, table_current(check->table, key, &current) && current.dt == check->dt,
+               "a row is not indexed, or its key has another row");
+    if (check->state->stale_all_from != DW_DAY_NONE)
+        return; /* the definition may have changed since the row was written */
+    check_that(check, belongs_in_partition(check), "a row is in the wrong partition");
+    check_that(check, lookup_index_has(check->table, key, check->cells),
+               "a row's lookups are not indexed");
+}
+
+static void check_where(const struct table_check *check, struct bytes key,
+                        const struct kv_entry *entry)
+{
+    (void)entry;
+    struct version row;
+    check_that(check, table_current(check->table, key, &row), "it names a row that is not there");
+}
+
+static const struct part_check checks[] = {
+    {NULL, check_row},
+    {SIDE_WHERE, check_where},
+    {SIDE_BEFORE, check_before_image},
+    {SIDE_STALE, check_stale_key},
+    {0},
+};
+
+const struct table_kind snapshot_kind = {
+    .open = open_parts,
+    .current = get_current,
+    .of_present = of_present,
+    .as_of = as_of,
+    .history = history,
+    .next_day = table_next_day,
+    .restate = table_restate,
+    .load = table_load,
+    .roll_back = table_roll_back,
+    .partition_of = partition_of,
+    .write = write_day,
+    .undo = undo,
+    .checks = checks,
+};

@@ -1,7 +1,9 @@
 #include "table/step.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
+#include "table/kind.h"
 #include "table/lookup_index.h"
 
 static bool look_in_store(struct stepper *self, struct looked_up *in, dw_day day,
@@ -11,9 +13,15 @@ static bool look_in_store(struct stepper *self, struct looked_up *in, dw_day day
     return table_as_stood(&in->table, key_view(&in->key), day, row);
 }
 
+/* Whether a row needs nothing but its source's columns: no lookup, and no choice of partition. */
+static bool is_plain(const struct relation *table)
+{
+    return !table->lookup_count && !table_kind(table)->partition_of;
+}
+
 static bool mirrors_source(const struct relation *table)
 {
-    bool mirrors = table->kind == KIND_ZIPPER && table->layout.slots == table->column_count &&
+    bool mirrors = is_plain(table) && table->layout.slots == table->column_count &&
                    table->source->layout.slots == table->column_count;
     for (size_t i = 0; i < table->column_count && mirrors; i++)
         mirrors =
@@ -25,6 +33,7 @@ bool stepper_init(struct stepper *self, struct table *table)
 {
     const struct relation *relation = table->relation;
     dw_error *err = table->txn->err;
+    assert(relation->source);
     *self = (struct stepper){
         .table = table, .look = look_in_store, .rows = {{.err = err}, {.err = err}}};
     self->mirrors = mirrors_source(relation);
@@ -56,7 +65,7 @@ void stepper_free(struct stepper *self)
     buf_free(&self->rows[1]);
 }
 
-/* With the key's columns, if there is `room` for them. */
+/* Decodes a row into `cells`; its key's columns too, unless `room` is NULL. */
 static bool decode(struct table *table, struct bytes key, struct bytes row, struct cell *cells,
                    struct key_room *room)
 {
@@ -84,6 +93,7 @@ static void merge_source(struct stepper *self, dw_day day, const struct cell *fo
     }
 }
 
+/* Whether an earlier lookup has just changed the key that this one asks for. */
 static bool asks_anew(const struct stepper *self, const struct lookup *lookup)
 {
     for (size_t k = 0; k < lookup->table->key_count; k++) {
@@ -94,6 +104,7 @@ static bool asks_anew(const struct stepper *self, const struct lookup *lookup)
     return false;
 }
 
+/* Returns whether the looked-up table had a row. */
 static bool merge_lookup(struct stepper *self, size_t index, dw_day day)
 {
     const struct relation *relation = self->table->relation;
@@ -108,15 +119,15 @@ static bool merge_lookup(struct stepper *self, size_t index, dw_day day)
         if (column->lookup != lookup)
             continue;
         struct cell given = in->cells[column->origin->slot];
-        given.state =
-            given.state == CELL_ABSENT ? CELL_NULL : given.state; /* as the table shows it */
+        if (given.state == CELL_ABSENT)
+            given.state = CELL_NULL; /* as the looked-up table shows it */
         merge_cell(relation, &self->cells[column->slot], &given);
     }
     return true;
 }
 
-/* Returns the lookups that miss. Without events only those in `missed` are made, and those whose
- * key one of them changes. */
+/* Returns a bit for each lookup that misses. On a day with no events, only those that had missed
+ * are made again, and those whose key one of them fills in. */
 static uint32_t merge_lookups(struct stepper *self, dw_day day, bool folded, uint32_t missed)
 {
     const struct relation *relation = self->table->relation;
@@ -142,7 +153,7 @@ static enum difference compare_rows(const struct stepper *self)
         if (column->in_key ||
             cell_equal(&self->cells[column->slot], &self->old_cells[column->slot]))
             continue;
-        if (column->tracked || relation->kind == KIND_SNAPSHOT)
+        if (column->tracked)
             return DIFFERS_TRACKED;
         difference = DIFFERS_UNTRACKED;
     }
@@ -154,8 +165,10 @@ bool step_take(struct stepper *self, struct bytes key, dw_day day, bool folded,
 {
     const struct relation *relation = self->table->relation;
     *next = NULL;
-    if (folded ? self->fold.deleted : !current || !current->missed)
-        return folded && current;
+    if (folded && self->fold.deleted)
+        return current != NULL; /* a change only if there was a row to delete */
+    if (!folded && !(current && current->missed))
+        return false; /* no event, and no lookup to try again */
     if (!current && self->mirrors && self->fold.row_count == 1) {
         /* There is nothing to merge with: the event's row is the table's. */
         *room = (struct version){.start = day, .dt = DW_DAY_OPEN, .row = self->fold.rows->row};
@@ -169,11 +182,12 @@ bool step_take(struct stepper *self, struct bytes key, dw_day day, bool folded,
 
     struct version row = {.start = day, .dt = DW_DAY_OPEN};
     merge_source(self, day, given, current != NULL);
-    if (relation->kind == KIND_SNAPSHOT) {
+    const struct table_kind *kind = self->table->kind;
+    if (relation->lookup_count || kind->partition_of) {
         if (!relation_key_cells(relation, key, self->cells, &self->key_room))
             return kv_damaged(self->table->present, "a key does not fit the table's columns");
         row.missed = merge_lookups(self, day, folded, current ? current->missed : 0);
-        row.dt = snapshot_partition(relation, self->cells);
+        row.dt = kind->partition_of ? kind->partition_of(relation, self->cells) : DW_DAY_OPEN;
     }
     enum difference difference = current ? compare_rows(self) : DIFFERS_TRACKED;
     if (difference == DIFFERS_NOT && row.missed == current->missed && row.dt == current->dt)
@@ -181,7 +195,7 @@ bool step_take(struct stepper *self, struct bytes key, dw_day day, bool folded,
     if (difference == DIFFERS_UNTRACKED)
         row.start = current->start;
 
-    struct buf *out = &self->rows[self->turn ^= 1];
+    struct buf *out = &self->rows[self->last_row ^= 1];
     out->size = 0;
     row_encode(&relation->layout, self->cells, out);
     row.row = buf_view(out);

@@ -1,6 +1,12 @@
-/* One key, one day: merges the folded row into the table's row. A step reads the looked-up tables
- * and writes nothing, so a load, a restatement and a lookup to the second all take the same ones.
- */
+/* A step takes one key of a table through one day: it merges the row that the day's events fold to
+ * into the row that the key had, and makes its lookups.
+ *
+ *   miss   a lookup that found no row; it is made again on each later step until it finds one
+ *
+ * 1. A step reads the looked-up tables and writes nothing, so a load, a restatement, `get --at` and
+ *    `verify --deep` all take the same ones.
+ * 2. A step that changes no value, no miss and no partition has no result: a replay is no change.
+ * 3. A result starts on the step's day, unless only untracked columns differ. */
 #ifndef TABLE_STEP_H
 #define TABLE_STEP_H
 
@@ -19,14 +25,15 @@ struct looked_up {
 struct stepper {
     struct table *table;
     struct fold fold;
-    bool mirrors; /* it is a zipper whose rows are laid out just as its source's are */
+    bool mirrors; /* an event's row can be stored as it is: the table has the same slots and no more
+                   */
     struct cell *old_cells, *cells;
     struct key_room key_room;
     struct looked_up *lookups;
-    /* The looked-up row after `day`; by default, as the store has it. */
+    /* Finds the row of `in->key` as it stood after `day`; by default, in the store. */
     bool (*look)(struct stepper *stepper, struct looked_up *in, dw_day day, struct version *row);
     struct buf rows[2]; /* used in turn, so that one step's row can be the next one's `current` */
-    size_t turn;
+    size_t last_row;    /* which of them the last step used */
 };
 
 /* Free it whatever this returns. */

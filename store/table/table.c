@@ -1,30 +1,36 @@
-/* What zipper and snapshot tables share: stored rows, before-images and the walk over keys.
+/* What the kinds of table share: stored rows, before-images and the walk over keys.
  *
  *   value:         start, missed * 16 + the number of end days, the end days, the row
  *   before-image:  dt, then the same */
+#include <assert.h>
+
 #include "base/day.h"
-#include "table/kind.h"
+#include "table/stored.h"
 
 enum { END_COUNT_BITS = 4 };
 
+const struct table_kind *table_kind(const struct relation *table)
+{
+    static const struct table_kind *const kinds[KIND_COUNT] = {
+        [KIND_ZIPPER] = &zipper_kind,
+        [KIND_SNAPSHOT] = &snapshot_kind,
+    };
+    assert(kinds[table->kind]);
+    return kinds[table->kind];
+}
+
 void table_open(struct table *table, const struct txn *txn, const struct relation *relation)
 {
-    const struct table_kind *kind = relation->kind == KIND_ZIPPER ? &zipper_kind : &snapshot_kind;
+    assert(relation_is_loaded(relation));
     *table = (struct table){
         .txn = txn,
         .relation = relation,
-        .kind = kind,
+        .kind = table_kind(relation),
         .open = kv_partition(txn->kv, relation->name, DW_DAY_OPEN),
-        .index = kv_side(txn->kv, kind->index, relation->name),
         .before = kv_side(txn->kv, SIDE_BEFORE, relation->name),
         .kept.err = txn->err,
     };
-    table->present = table->index;
-    if (relation->kind == KIND_ZIPPER) {
-        table->present = table->open;
-        table->recent = kv_side(txn->kv, SIDE_RECENT, relation->name);
-        table->blocks = kv_side(txn->kv, SIDE_ENDS, relation->name);
-    }
+    table->kind->open(table);
 }
 
 void table_close(struct table *table)
@@ -54,6 +60,7 @@ bool version_decode(struct kv_part *part, dw_day dt, struct bytes value, struct 
 void version_put_in(struct kv_part *part, struct bytes key, const struct version *version,
                     bool is_image)
 {
+    assert(version->ends.count <= ENDS_MAX);
     uint8_t head[(3 + ENDS_MAX) * VARINT_BYTES_MAX];
     uint8_t *end = is_image ? put_varint(head, (uint64_t)version->dt) : head;
     end = put_varint(end, (uint64_t)version->start);
@@ -99,6 +106,15 @@ static struct bytes key_with_day(struct bytes key, dw_day day, struct key *room)
     return bytes_of(room->bytes, room->size + DAY_BYTES);
 }
 
+dw_day split_dated_key(struct bytes dated, struct bytes *key)
+{
+    *key = dated;
+    if (dated.size <= DAY_BYTES)
+        return DW_DAY_NONE;
+    key->size -= DAY_BYTES;
+    return (dw_day)get_fixed(key->data + key->size, DAY_BYTES);
+}
+
 /* The day of the key's first entry from `from` on; DW_DAY_NONE if it has none. */
 static dw_day find_with_day(struct kv_part *part, struct bytes key, dw_day from,
                             struct bytes *value)
@@ -110,7 +126,10 @@ static dw_day find_with_day(struct kv_part *part, struct bytes key, dw_day from,
         return DW_DAY_NONE;
     *value = entry.value;
     dw_day day = (dw_day)get_fixed(entry.key.data + key.size, DAY_BYTES);
-    return day >= from ? day : (kv_damaged(part, "its keys are out of order"), DW_DAY_NONE);
+    if (day >= from)
+        return day;
+    kv_damaged(part, "its keys are out of order");
+    return DW_DAY_NONE;
 }
 
 void before_put(struct table *table, struct bytes key, dw_day day, const struct version *version)
@@ -175,6 +194,7 @@ void table_history(struct table *table, struct bytes key, struct buf *versions)
 void table_write(struct table *table, struct bytes key, dw_day day, const struct version *current,
                  const struct version *next)
 {
+    assert(!next || next->start <= day || (current && next->start == current->start));
     if (current || next)
         table->kind->write(table, key, day, current, next);
 }
@@ -202,7 +222,7 @@ void table_keys_start(struct table_keys *keys, struct table *table, struct bytes
 {
     keys->table = table;
     walk_start(&keys->present, table->present, from);
-    walk_start(&keys->past, table->present == table->open ? table->index : table->before, from);
+    walk_start(&keys->past, table->past, from);
     walk_start(&keys->recent, table->recent, from);
 }
 
@@ -217,7 +237,7 @@ void table_keys_close(struct table_keys *keys)
 static struct bytes past_key(const struct table_keys *keys)
 {
     struct bytes key = keys->past.entry.key;
-    size_t suffix = keys->table->relation->kind == KIND_ZIPPER ? 0 : DAY_BYTES;
+    size_t suffix = keys->table->past_suffix_bytes;
     return bytes_of(key.data, key.size > suffix ? key.size - suffix : 0);
 }
 

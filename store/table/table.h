@@ -1,11 +1,17 @@
-/* Zipper and snapshot tables as they are stored, key by key.
+/* Tables as they are stored, key by key.
  *
- * A zipper's open partition has an entry for each current row, but a newer one may wait in
- * `#recent/<table>` (table/recent.h): read it through this header, never directly. table/ends.h
- * says how its closed versions are found. A snapshot's `#where/<table>` maps a key to its
- * partition, and
- * `#asked/<table>` has the rows that ever looked up a key. What a load overwrote in place is in
- * `#before/<table>` (row key, day of that load). */
+ *   version        a stored row of a key, with the day from which it holds
+ *   current row    a key's version after the last loaded day; a deleted key has none
+ *   before-image   a row that the load of a day overwrote in place: `#before/<table>` has it under
+ *                  the row key and that day, until the day is sealed
+ *   as it stood    a key's row right after a day was loaded, before-images applied
+ *
+ * 1. `present` has exactly one entry for each current row. Read the row through this header all the
+ *    same: the entry may be an index's, or out of date (table/recent.h).
+ * 2. A key that had a row and has none is in `past`, at least until its last day is sealed.
+ * 3. Days are written in order: no version of a key starts after the day that is being written.
+ *
+ * zipper.c and snapshot.c say what each kind adds. */
 #ifndef TABLE_TABLE_H
 #define TABLE_TABLE_H
 
@@ -27,13 +33,17 @@ struct table {
     const struct txn *txn;
     const struct relation *relation;
     const struct table_kind *kind;
-    struct kv_part *open;  /* partition 9999-99-99 */
-    struct kv_part *index; /* #deleted or #where */
+    struct kv_part *open; /* partition 9999-99-99 */
     struct kv_part *before;
-    struct kv_part *present; /* whichever of the first two has an entry for each current row */
-    struct kv_part *recent;  /* NULL for a snapshot */
-    bool defers;             /* changed current rows go there */
-    struct kv_part *blocks;  /* #ends; NULL for a snapshot */
+
+    /* Set by the kind; NULL where it has no such part. */
+    struct kv_part *present;
+    struct kv_part *past;
+    size_t past_suffix_bytes; /* of its keys, after the row key */
+    struct kv_part *recent;   /* table/recent.h */
+    struct kv_part *blocks;   /* table/ends.h */
+
+    bool defers; /* changed current rows go to `recent` */
     uint64_t tallies[TALLY_COUNT];
     struct buf kept; /* a row that must outlive a write */
 };
@@ -46,8 +56,8 @@ void table_close(struct table *table);
 /* Takes apart a value of the partition `dt`, which is `part`. Fails the transaction if it can't. */
 bool version_decode(struct kv_part *part, dw_day dt, struct bytes value, struct version *version);
 
-/* Where a snapshot's row belongs: its completion day, or the open partition. */
-dw_day snapshot_partition(const struct relation *relation, const struct cell *cells);
+/* Splits a before-image's key into its row key and day. DW_DAY_NONE if it is too short for that. */
+dw_day split_dated_key(struct bytes dated, struct bytes *key);
 
 bool table_current(struct table *table, struct bytes key, struct version *version);
 
@@ -63,9 +73,6 @@ bool table_as_stood(struct table *table, struct bytes key, dw_day day, struct ve
  * of its row that is not pruned. */
 void table_history(struct table *table, struct bytes key, struct buf *versions);
 
-/* A zipper key's newest end days. `current` is its current row, or NULL if it has none. */
-struct ends zipper_head(struct table *table, struct bytes key, const struct version *current);
-
 /* Walks, in order, every key that has a row or had one. The table must not be written meanwhile. */
 struct table_keys {
     struct table *table;
@@ -73,7 +80,7 @@ struct table_keys {
         struct kv_cursor *cursor;
         bool has_entry;
         struct kv_entry entry;
-    } present, past, recent; /* `past` is over #deleted, or #before */
+    } present, past, recent;
 };
 
 /* Starts at the first key at or after `from`, which may be empty. `keys` is all zero, or was

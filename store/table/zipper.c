@@ -1,6 +1,29 @@
-/* Zipper tables. A before-image belongs to the version with the same start. */
-#include "table/kind.h"
+/* Zipper tables: each key has a chain of versions, and each version lies in the partition of the
+ * day on which it ends.
+ *
+ *   head   the end days of a key's newest closed versions, which lead to all others (table/ends.h)
+ *
+ * 1. A key's versions do not overlap, and only its current row is in the open partition.
+ * 2. The head is stored with the current row or, for a key that has none, in `#deleted`, which is
+ *    the table's `past`.
+ * 3. A change to untracked columns alone is made in place, and leaves a before-image. That belongs
+ *    to the version with the same start. */
+#include "base/day.h"
+#include "table/daily.h"
 #include "table/recent.h"
+#include "table/restate.h"
+#include "table/stored.h"
+
+static void open_parts(struct table *table)
+{
+    struct kv_txn *kv = table->txn->kv;
+    table->present = table->open;
+    table->past = kv_side(kv, SIDE_DELETED, table->relation->name);
+    table->recent = kv_side(kv, SIDE_RECENT, table->relation->name);
+    table->blocks = kv_side(kv, SIDE_ENDS, table->relation->name);
+}
+
+/* ---- Reading ---- */
 
 static bool of_present(struct table *table, const struct kv_entry *entry, struct version *version)
 {
@@ -14,15 +37,16 @@ static bool get_current(struct table *table, struct bytes key, struct version *v
            of_present(table, &entry, version);
 }
 
-struct ends zipper_head(struct table *table, struct bytes key, const struct version *current)
+/* `current` is the key's current row, or NULL if it has none. */
+static struct ends head_of(struct table *table, struct bytes key, const struct version *current)
 {
-    return current ? current->ends : ends_get_deleted(table->index, key);
+    return current ? current->ends : ends_get_deleted(table->past, key);
 }
 
 static bool as_of(struct table *table, struct bytes key, const struct version *current, dw_day day,
                   struct version *version)
 {
-    struct ends head = zipper_head(table, key, current);
+    struct ends head = head_of(table, key, current);
     dw_day end = ends_find(table->blocks, key, &head, day);
     return end && version_get(table, key, end, version) && version->start <= day;
 }
@@ -41,7 +65,7 @@ static void history(struct table *table, struct bytes key, struct buf *versions)
     size_t before = BUF_COUNT(versions, struct version);
     struct version version;
     bool present = get_current(table, key, &version);
-    struct ends ends = zipper_head(table, key, present ? &version : NULL);
+    struct ends ends = head_of(table, key, present ? &version : NULL);
     if (present)
         buf_add(versions, &version, sizeof version);
     for (bool more = ends.count > 0; more; more = ends_older(table->blocks, key, &ends))
@@ -53,12 +77,14 @@ static void history(struct table *table, struct bytes key, struct buf *versions)
         reverse(BUF_ITEMS(versions, struct version) + before, count);
 }
 
+/* ---- Writing ---- */
+
 /* The head of a key that is about to be written, which put_current must follow. */
 static struct ends take_head(struct table *table, struct bytes key, const struct version *current)
 {
-    struct ends head = zipper_head(table, key, current);
+    struct ends head = head_of(table, key, current);
     if (!current && head.count)
-        kv_delete(table->index, key);
+        kv_delete(table->past, key);
     return head;
 }
 
@@ -67,7 +93,7 @@ static void put_current(struct table *table, struct bytes key, bool replaces,
                         const struct ends *head, const struct version *row)
 {
     if (!row) {
-        ends_put_deleted(table->index, key, head);
+        ends_put_deleted(table->past, key, head);
         kv_delete(table->recent, key);
         kv_delete(table->open, key);
         return;
@@ -143,5 +169,105 @@ static void undo(struct table *table, struct bytes key, dw_day day)
         recent_forget(table, key);
 }
 
-const struct table_kind zipper_kind = {SIDE_DELETED, get_current, of_present, as_of,
-                                       history,      write_day,   undo};
+/* ---- Checks ---- */
+
+/* Reading the history finds each version that the indexes name, or fails. */
+static void check_history(const struct table_check *check, struct bytes key)
+{
+    check->versions->size = 0;
+    table_history(check->table, key, check->versions);
+    const struct version *versions = BUF_ITEMS(check->versions, struct version);
+    for (size_t i = 1; i < BUF_COUNT(check->versions, struct version); i++)
+        check_that(check, versions[i - 1].dt < versions[i].start, "two versions overlap");
+}
+
+static bool is_indexed(const struct table_check *check, struct bytes key, dw_day end)
+{
+    struct version current;
+    struct version found;
+    bool present = table_current(check->table, key, &current);
+    return table_as_of(check->table, key, present ? &current : NULL, end, &found) &&
+           found.dt == end;
+}
+
+static void check_version(const struct table_check *check, struct bytes key,
+                          const struct kv_entry *entry)
+{
+    struct version version;
+    if (!check_decode(check, entry, &version))
+        return;
+    /* An entry of the open partition is outdated if `#recent` has its key. */
+    if (check->dt == DW_DAY_OPEN && !table_current(check->table, key, &version))
+        return;
+    check_start(check, &version);
+    if (check->dt == DW_DAY_OPEN) {
+        if (version.ends.count)
+            check_history(check, key);
+        return;
+    }
+    check_that(check, version.start <= check->dt, "a version ends before it starts");
+    check_that(check, check_is_loaded(check, check->dt),
+               "a version ends on a day that is not loaded");
+    check_that(check, is_indexed(check, key, check->dt),
+               "a version overlaps a later one, or is not in its key's history");
+}
+
+static void check_recent(const struct table_check *check, struct bytes key,
+                         const struct kv_entry *entry)
+{
+    struct version version;
+    struct bytes outdated;
+    if (check_decode(check, entry, &version))
+        check_that(check, kv_get(check->table->open, key, &outdated),
+                   "a current row has no entry in the open partition");
+}
+
+static void check_deleted(const struct table_check *check, struct bytes key,
+                          const struct kv_entry *entry)
+{
+    (void)entry;
+    struct version current;
+    if (check_that(check, !table_current(check->table, key, &current),
+                   "a deleted key has a current row"))
+        check_history(check, key);
+}
+
+static void check_block(const struct table_check *check, struct bytes key,
+                        const struct kv_entry *entry)
+{
+    struct table *table = check->table;
+    struct unpack in = unpack_of(entry->key);
+    dw_day next = (dw_day)take_fixed(&in, DAY_BYTES);
+    struct version current;
+    key = take_rest(&in);
+    struct ends head = head_of(table, key, table_current(table, key, &current) ? &current : NULL);
+    check_that(check, next && ends_reach(table->blocks, key, &head, next),
+               "a block of end days is in no key's history");
+}
+
+static const struct part_check checks[] = {
+    {NULL, check_version},
+    {SIDE_RECENT, check_recent},
+    {SIDE_DELETED, check_deleted},
+    {SIDE_ENDS, check_block},
+    {SIDE_BEFORE, check_before_image},
+    {SIDE_STALE, check_stale_key},
+    {0},
+};
+
+const struct table_kind zipper_kind = {
+    .open = open_parts,
+    .current = get_current,
+    .of_present = of_present,
+    .as_of = as_of,
+    .history = history,
+    .history_is_rows = true,
+    .keeps_sealed_days = true,
+    .next_day = table_next_day,
+    .restate = table_restate,
+    .load = table_load,
+    .roll_back = table_roll_back,
+    .write = write_day,
+    .undo = undo,
+    .checks = checks,
+};

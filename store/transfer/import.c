@@ -34,7 +34,7 @@ struct writer {
 static void check_askers(const struct import *import, const struct txn *txn)
 {
     SCHEMA_EACH (other, txn->schema) {
-        if (other->kind == KIND_SNAPSHOT && relation_looks_up(other, import->table) &&
+        if (relation_looks_up(other, import->table) &&
             state_get(txn, other).loaded_through > import->day)
             err_set(txn->err, DW_USAGE,
                     "%s looks up %s, and is loaded beyond %s: roll back to that day first",
@@ -46,7 +46,7 @@ static bool check_table(const struct import *import, const struct txn *txn)
 {
     const struct relation *table = import->table;
     dw_day today = day_of_wall(zone_wall(txn->schema->zone, store_now(txn->store)));
-    if (!relation_is_table(table))
+    if (!table->source)
         return err_set(txn->err, DW_USAGE, "%s is no zipper or snapshot table", table->name);
     if (import->day < DAY_FIRST)
         return err_set(txn->err, DW_USAGE, "import needs the last day that Hive loaded");
@@ -85,7 +85,7 @@ static void list_clash(struct writer *writer, const struct import_place *place, 
     const char *path = import_file(import, previous->place.file)->path;
     struct buf key = {.err = import->err};
     relation_key_text(import->table, key_view(&previous->key), &key);
-    if (import->table->kind == KIND_ZIPPER)
+    if (relation_is_versioned(import->table))
         import_fault(import, place,
                      "key %s: the version from %s to %s overlaps that from %s to %s in %s line "
                      "%" PRIu64,
@@ -104,7 +104,7 @@ static void end_previous(struct writer *writer, const struct version *next)
     const struct previous *previous = &writer->previous;
     struct bytes key = key_view(&previous->key);
     struct version current;
-    if (key.size && writer->import->table->kind == KIND_ZIPPER &&
+    if (key.size && relation_is_versioned(writer->import->table) &&
         previous->place.dt != DW_DAY_OPEN && table_current(writer->table, key, &current))
         table_write(writer->table, key, previous->place.dt + 1, &current, next);
 }
@@ -156,16 +156,16 @@ static void take_row(struct writer *writer, struct bytes entry_key, struct bytes
                               .dt = place.dt,
                               .row =
                                   bytes_of(value.data + sizeof place, value.size - sizeof place)};
-    bool zipper = import->table->kind == KIND_ZIPPER;
+    bool versioned = relation_is_versioned(import->table);
     bool same_key = bytes_equal(key, key_view(&previous->key));
     import->keys += !same_key;
-    if (same_key && (!zipper || version.start <= previous->place.dt)) {
+    if (same_key && (!versioned || version.start <= previous->place.dt)) {
         list_clash(writer, &place, version.start);
         writer->table = NULL;
         if (place.dt <= previous->place.dt)
             return; /* the next may overlap the longer one too */
     }
-    if (writer->table && zipper)
+    if (writer->table && versioned)
         write_version(writer, key, same_key, &version);
     else if (writer->table)
         write_fact(writer, key, &version);
@@ -238,7 +238,7 @@ static void put_states(const struct import *import, struct txn *txn)
     state_put(txn, import->table, &state);
     seal_source(import, txn);
     SCHEMA_EACH (other, import->schema) {
-        if (other->kind == KIND_SNAPSHOT && relation_looks_up(other, import->table)) {
+        if (relation_looks_up(other, import->table)) {
             state = state_get(txn, other);
             stale_all(&state, state.first_day);
             state_put(txn, other, &state);

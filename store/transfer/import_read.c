@@ -5,7 +5,7 @@
 
 #include "base/day.h"
 #include "read/reader.h"
-#include "table/table.h"
+#include "table/kind.h"
 #include "transfer/import.h"
 
 enum { FAULTS_LISTED = 100 };
@@ -133,7 +133,7 @@ static dw_day check_version(struct parser *parser)
 static dw_day check_fact(struct parser *parser)
 {
     struct import *import = parser->import;
-    dw_day dt = snapshot_partition(import->table, parser->cells);
+    dw_day dt = table_kind(import->table)->partition_of(import->table, parser->cells);
     if ((dt == DAY_LAST ? DW_DAY_OPEN : dt) != import_file(import, parser->place.file)->dt) {
         import_fault(import, &parser->place, "a row of dt=%s is outside its partition",
                      DAY_TEXT(dt));
@@ -150,7 +150,8 @@ static void add_row(struct parser *parser, const struct json *data)
     arena_free(&parser->values);
     if (!find_fields(parser, data) || !parse_cells(parser) || !make_key(parser, &key))
         return;
-    dw_day start = import->table->kind == KIND_ZIPPER ? check_version(parser) : check_fact(parser);
+    dw_day start =
+        relation_is_versioned(import->table) ? check_version(parser) : check_fact(parser);
     if (!start)
         return;
     parser->row.size = 0;
@@ -249,7 +250,7 @@ static void make_shape(struct parser *parser)
     for (; shape->key_count < table->key_count; shape->key_count++)
         shape->key[shape->key_count] =
             shape->columns + (table->key[shape->key_count] - table->columns);
-    if (table->kind == KIND_ZIPPER) {
+    if (relation_is_versioned(table)) {
         shape->columns[shape->column_count++].name = "start_date";
         shape->columns[shape->column_count++].name = "end_date";
     }

@@ -14,7 +14,7 @@
 #include "base/day.h"
 #include "catalog/catalog.h"
 #include "event/record.h"
-#include "table/kind.h"
+#include "table/stored.h"
 
 static const char definition[] =
     "{\"timezone\": \"UTC\", \"sources\": {\"s\": {\"from\": \"t\", \"key\": [\"id\"],"
