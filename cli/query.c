@@ -25,11 +25,38 @@ dw_status cmd_history(call *c, dw_error *err)
     return dw_history(c->store, c->arguments[0], c->arguments + 1, c->count - 1, &c->rows, err);
 }
 
+/* A key from an option that is repeated for each column. One column too many is kept, for the
+ * library to refuse. */
+static dw_key key_given(const call *c, option_id id, const char *columns[DW_KEY_COLUMNS_MAX + 1])
+{
+    dw_key key = {.columns = columns};
+    for (size_t i = 0; i < c->setting_count && key.count <= DW_KEY_COLUMNS_MAX; i++)
+        if (c->settings[i].id == id)
+            columns[key.count++] = c->settings[i].text;
+    return key;
+}
+
 dw_status cmd_scan(call *c, dw_error *err)
 {
-    dw_scan_options how = {.partition = call_day(c, OPT_PARTITION),
-                           .as_of = call_day(c, OPT_AS_OF)};
-    return dw_scan(c->store, c->arguments[0], &how, &c->rows, err);
+    const char *from[DW_KEY_COLUMNS_MAX + 1], *through[DW_KEY_COLUMNS_MAX + 1];
+    const char *columns[DW_COLUMNS_MAX + 4];
+    dw_scan_request how = {
+        .size = sizeof how,
+        .table = c->arguments[0],
+        .partition = call_day(c, OPT_PARTITION),
+        .as_of = call_day(c, OPT_AS_OF),
+        .columns = columns,
+        .from = key_given(c, OPT_FROM_KEY, from),
+        .through = key_given(c, OPT_THROUGH_KEY, through),
+    };
+    char *list = NULL;
+    if (call_has(c, OPT_COLUMNS) && !(list = strdup(call_text(c, OPT_COLUMNS))))
+        return fail(err, DW_STORE, "out of memory");
+    for (char *rest = list; rest && how.column_count < sizeof columns / sizeof *columns;)
+        columns[how.column_count++] = strsep(&rest, ",");
+    dw_status status = dw_scan_with(c->store, &how, &c->rows, err);
+    free(list);
+    return status;
 }
 
 dw_status cmd_query(call *c, dw_error *err)

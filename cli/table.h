@@ -35,6 +35,8 @@ typedef enum option_id {
     OPT_AT,
     OPT_KEYS,
     OPT_PARTITION,
+    OPT_FROM_KEY,
+    OPT_THROUGH_KEY,
     OPT_CHECK,
     OPT_MAX_LAG,
     OPT_LIMIT,

@@ -72,8 +72,6 @@ static const dw_wording DWCTL_WORDING[] = {
     {"deep verify", "verify --deep"},
     {"not an event of Maxwell, Debezium or Canal; plain rows must be read as such",
      "not an event of Maxwell, Debezium or Canal; plain rows need --source, or for infer --input"},
-    {"its name does not say what it holds: give its kind, CSV, TSV, Hive text or JSON lines",
-     "its name does not say what it holds: give --input csv, tsv, hive or jsonl"},
     {"no header has the key of %s: wanted %s, found %s; add a header line, or read it as Hive text",
      "no header has the key of %s: wanted %s, found %s; add a header line, or give --input hive "
      "for Hive text"},

@@ -148,7 +148,8 @@ DW_API dw_status dw_rows_next(dw_rows *rows, dw_error *err);
 DW_API size_t dw_rows_width(const dw_rows *rows);
 DW_API const char *dw_rows_name(const dw_rows *rows, size_t column);
 
-/* Every value of a column has the column's type, or is NULL. */
+/* Every value of a column has the column's type, or is NULL. A live table's columns are DW_JSON,
+ * and also hold DW_TEXT and DW_BOOL. */
 typedef struct dw_column {
     dw_type type;  /* DW_NULL if only the values tell, as for most SQL expressions */
     int precision; /* of a decimal: its digits, and */
@@ -232,9 +233,21 @@ DW_API void dw_close(dw_store *store);
  * locks are left for the system to release. */
 DW_API void dw_close_at_exit(dw_store *store);
 
-/* Stops the work on this handle for good: its calls and rows, running or later, soon fail with
- * DW_CAUSE_CANCELLED, and what they had not committed is dropped. Other handles on the store go on.
- * Any thread or signal handler may call it, until the handle is closed. */
+typedef struct dw_clone_request {
+    size_t size;
+    /* Every read through the clone sees the commit that is newest now, which stays pinned as by
+     * open rows. A write through it is DW_USAGE. */
+    bool one_commit;
+} dw_clone_request;
+
+/* Another handle on the store, with the same options, to be closed before `store`. It is cheap.
+ * `request` may be NULL. */
+DW_API dw_status dw_clone(dw_store *store, const dw_clone_request *request, dw_store **clone,
+                          dw_error *err);
+
+/* Stops the work on this handle for good: its calls and rows, running or later, fail with
+ * DW_CAUSE_CANCELLED. A scan, query or export stops at once; a call that writes, in place of its
+ * next commit. Other handles, clones too, go on. Any thread or signal handler may call it. */
 DW_API void dw_cancel(dw_store *store);
 
 /* The definition as it was given, with a final NUL. The caller frees it with free(). */
@@ -484,10 +497,20 @@ typedef struct dw_scan_options {
 DW_API dw_status dw_scan(dw_store *store, const char *table, const dw_scan_options *options,
                          dw_rows **rows, dw_error *err);
 
+/* A key's columns as text: all, or the first few. */
+typedef struct dw_key {
+    const char *const *columns;
+    size_t count;
+} dw_key;
+
 typedef struct dw_scan_request {
     size_t size;
     const char *table;
-    dw_day partition, as_of; /* as in dw_scan_options */
+    dw_day partition, as_of;    /* as in dw_scan_options */
+    const char *const *columns; /* only these, in this order; none is all */
+    size_t column_count;
+    dw_key from,
+        through; /* inclusive, so a key that starts with `through` is inside; none is no bound */
 } dw_scan_request;
 
 DW_API dw_status dw_scan_with(dw_store *store, const dw_scan_request *request, dw_rows **rows,

@@ -66,10 +66,11 @@ bool err_system(dw_error *err, int errnum, const char *format, ...)
 {
     if (failed(err))
         return false;
-    char text[128];
+    char text[128]; /* EAGAIN is how the system refuses a thread */
     va_list args;
     va_start(args, format);
-    set(err, DW_STORE, errnum == ENOMEM ? DW_CAUSE_MEMORY : DW_CAUSE_IO, format, args);
+    set(err, DW_STORE, errnum == ENOMEM || errnum == EAGAIN ? DW_CAUSE_MEMORY : DW_CAUSE_IO, format,
+        args);
     va_end(args);
     add_reason(err, strerror_r(errnum, text, sizeof text));
     return false;
@@ -85,6 +86,14 @@ bool err_copy(dw_error *err, const dw_error *from)
     if (failed(from) && !failed(err))
         *err = *from;
     return !failed(from);
+}
+
+void err_recast(dw_error *err, dw_cause cause)
+{
+    if (failed(err) && err->code != DW_STORE) {
+        err->code = DW_STORE;
+        err->message[CAUSE_AT] = (char)cause;
+    }
 }
 
 void err_wrap(dw_error *err, const char *format, ...)

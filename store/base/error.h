@@ -34,6 +34,9 @@ COLD_PATH bool err_memory(dw_error *err);
 
 bool err_copy(dw_error *err, const dw_error *from); /* true if `from` is no failure */
 
+/* Makes a failure DW_STORE with that cause, unless it is DW_STORE already. */
+COLD_PATH void err_recast(dw_error *err, dw_cause cause);
+
 /* Puts "context: " before the message of a failure. */
 COLD_PATH void err_wrap(dw_error *err, const char *format, ...) PRINTF(2);
 

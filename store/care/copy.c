@@ -200,7 +200,7 @@ static bool claim_folder(struct copy *copy)
         return err_set(copy->err, DW_USAGE, "%s holds a store already; name a new folder",
                        copy->folder);
     if (refusal == EWOULDBLOCK)
-        return err_set(copy->err, DW_STORE, "another backup is writing to %s", copy->folder);
+        return err_store(copy->err, DW_CAUSE_BUSY, "another backup is writing to %s", copy->folder);
     if (refusal)
         return err_system(copy->err, refusal, "cannot lock %s", copy->folder);
     if (made)

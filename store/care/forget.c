@@ -310,8 +310,8 @@ static bool find_key(struct forget *forget, const char *source, const char *cons
                        relation->source ? relation->source->name : "");
     if (relation->kind != KIND_SOURCE)
         return err_set(err, DW_USAGE,
-                       "\"%s\" is a live table: forget the key in a source of the same upstream "
-                       "table, and `dwctl apply` one first if there is none",
+                       worded("\"%s\" is a live table: forget the key in a source of the same "
+                              "upstream table, and define one first if there is none"),
                        source);
     forget->source = relation;
     struct bytes *columns = arena_alloc(&forget->arena, count + 1, sizeof *columns);
@@ -336,7 +336,10 @@ static void erase_everywhere(struct forget *forget)
     if (!txn_commit(&forget->txn)) /* the real message may quote the key */
         run_failed(store, &run, &(dw_error){DW_STORE, "nothing was erased"});
     else if (forget->erased)
-        store_notice(store, "the erased bytes remain in the file's free pages until `compact`");
+        store_notice(
+            store,
+            worded(
+                "the erased bytes remain in the file's free pages until the store is compacted"));
     else
         store_notice(store, "the key has no rows; its events are ignored from now on");
 }

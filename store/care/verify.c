@@ -205,9 +205,9 @@ static void conclude(const struct verify *verify, dw_error *err)
     if (stopped)
         store_notice(verify->txn.store, "%s", err->message);
     err_clear(err);
-    err_set(err, DW_STORE, "%s is damaged: %" PRIu64 " fault%s%s", verify->txn.store->folder,
-            verify->faults, verify->faults == 1 ? "" : "s",
-            stopped ? " so far, and the rest is not checked" : "");
+    err_damage(err, "%s is damaged: %" PRIu64 " fault%s%s", verify->txn.store->folder,
+               verify->faults, verify->faults == 1 ? "" : "s",
+               stopped ? " so far, and the rest is not checked" : "");
 }
 
 dw_status dw_verify(dw_store *store, bool deep, dw_rows **report, dw_error *err)

@@ -28,8 +28,9 @@ static uint64_t get_number(struct kv_txn *kv, const char *name)
     struct unpack in = unpack_of(catalog_get(kv, name));
     uint64_t number = take_varint(&in);
     if (in.bad)
-        err_set(kv_error(kv), DW_STORE,
-                "the data file has no \"%s\" in its catalog: it is damaged, or not dwctl's", name);
+        err_damage(kv_error(kv),
+                   "the data file has no \"%s\" in its catalog: it is damaged, or not dwctl's",
+                   name);
     return number;
 }
 
@@ -97,7 +98,7 @@ const struct schema *catalog_schema(struct kv_txn *kv)
     struct schema *schema = definition_compile(definition, routes, err);
     if (!schema) {
         /* No fault of this caller's: the machine lacks the time zone, say. */
-        err->code = DW_STORE;
+        err_recast(err, DW_CAUSE_NONE);
         err_wrap(err, "cannot use the store");
         return NULL;
     }

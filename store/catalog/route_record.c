@@ -176,7 +176,7 @@ void routes_load(struct kv_txn *kv, struct schema *schema, size_t count)
          count-- && kv_next(cursor, &entry) && route_decode(routes, entry.value, &route);) {
         struct relation *live = &schema->relations[schema->relation_count];
         if (!route_compile(entry.key, &route, live, &schema->arena)) {
-            kv_error(kv)->code = DW_STORE;
+            err_recast(kv_error(kv), DW_CAUSE_DAMAGE);
             break;
         }
         for (size_t i = 0; i < live->column_count; i++)

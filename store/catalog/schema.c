@@ -65,7 +65,7 @@ const struct relation *schema_require(const struct schema *schema, const char *n
     if (closest)
         err_set(err, DW_USAGE, "unknown table \"%.200s\"; did you mean \"%s\"?", name, closest);
     else
-        err_set(err, DW_USAGE, "unknown table \"%.200s\"; `dwctl status` lists the tables", name);
+        err_set(err, DW_USAGE, worded("unknown table \"%.200s\""), name);
     return NULL;
 }
 

@@ -140,4 +140,9 @@ void relation_key_text(const struct relation *relation, struct bytes key, struct
 bool relation_key_parse(const struct relation *relation, const struct bytes *columns, size_t count,
                         const struct value_rules *rules, struct key *key, dw_error *err);
 
+/* The same for a key's first columns. */
+bool relation_prefix_parse(const struct relation *relation, const struct bytes *columns,
+                           size_t count, const struct value_rules *rules, struct key *key,
+                           dw_error *err);
+
 #endif

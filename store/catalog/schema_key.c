@@ -104,16 +104,27 @@ static bool fail_count(const struct relation *relation, size_t count, dw_error *
 bool relation_key_parse(const struct relation *relation, const struct bytes *columns, size_t count,
                         const struct value_rules *rules, struct key *key, dw_error *err)
 {
+    return count == relation->key_count
+               ? relation_prefix_parse(relation, columns, count, rules, key, err)
+               : fail_count(relation, count, err);
+}
+
+bool relation_prefix_parse(const struct relation *relation, const struct bytes *columns,
+                           size_t count, const struct value_rules *rules, struct key *key,
+                           dw_error *err)
+{
     key_clear(key);
-    if (count != relation->key_count)
+    if (count > relation->key_count)
         return fail_count(relation, count, err);
     dw_error why;
     err_clear(&why);
     for (size_t i = 0; i < count; i++) {
-        if (!add_typed(key, relation->key[i], columns[i], rules, &why))
-            return err_set(err, why.code == DW_STORE ? DW_STORE : DW_USAGE,
-                           "key column %s of %s: %s", relation->key[i]->name, relation->name,
-                           why.message);
+        if (add_typed(key, relation->key[i], columns[i], rules, &why))
+            continue;
+        err_wrap(&why, "key column %s of %s", relation->key[i]->name, relation->name);
+        if (why.code != DW_STORE)
+            why.code = DW_USAGE;
+        return err_copy(err, &why);
     }
     return true;
 }

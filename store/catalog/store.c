@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/request.h"
 #include "catalog/catalog.h"
 
 const char *dw_version(void)
@@ -72,12 +73,32 @@ dw_status dw_open(const char *folder, const dw_options *options, dw_store **stor
     return err->code;
 }
 
+dw_status dw_clone(dw_store *store, const dw_clone_request *given, dw_store **clone, dw_error *err)
+{
+    err_clear(err);
+    dw_clone_request request;
+    dw_store *self = *clone =
+        REQUEST_READ(&request, given, err) ? alloc(err, 1, sizeof *self) : NULL;
+    if (!self)
+        return err->code;
+    self->original = store;
+    self->folder = store->folder;
+    self->kv = store->kv;
+    self->options = store->options;
+    self->masker = store->masker;
+    pthread_mutex_init(&self->mutex, NULL);
+    pthread_mutex_lock(&store->mutex);
+    self->schema = store->schema ? schema_retain(store->schema) : NULL;
+    pthread_mutex_unlock(&store->mutex);
+    return DW_OK;
+}
+
 void dw_close(dw_store *store)
 {
     if (!store)
         return;
     schema_release(store->schema);
-    if (store->kv)
+    if (store->kv && !store->original)
         kv_close(store->kv);
     pthread_mutex_destroy(&store->mutex);
     explicit_bzero(&store->masker, sizeof store->masker);
@@ -172,6 +193,7 @@ bool txn_commit(struct txn *txn)
 {
     if (!txn->kv)
         return false;
+    store_cancelled(txn->store, txn->err);
     bool committed = kv_commit(txn->kv);
     txn_forget(txn);
     return committed;
@@ -257,7 +279,7 @@ dw_status dw_definition(dw_store *store, char **definition, dw_error *err)
 
 void dw_close_at_exit(dw_store *store)
 {
-    if (store) {
+    if (store && !store->original) {
         kv_close_at_exit(store->kv);
         store->kv = NULL;
     }

@@ -16,6 +16,7 @@ struct dw_store {
     pthread_mutex_t mutex;       /* guards `schema` */
     const struct schema *schema; /* the newest one seen */
     atomic_bool cancelled;
+    dw_store *original; /* of a clone, which borrows its `folder` and `kv` */
 };
 
 /* A transaction, with the schema that it sees. */

@@ -8,6 +8,12 @@ static size_t aligned(size_t size)
     return (size + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
 }
 
+static dw_column answer_column(const dw_rows *rows, size_t place)
+{
+    const struct answer *answer = (const struct answer *)rows;
+    return shown_column(answer->relation, answer->picked ? answer->picked[place] : place);
+}
+
 void *answer_new(const struct schema *schema, const struct relation *relation, size_t size,
                  dw_error *err)
 {
@@ -31,11 +37,12 @@ void *answer_new(const struct schema *schema, const struct relation *relation, s
     answer->rows.width = width;
     answer->rows.names = names;
     answer->rows.values = values;
-    answer->rows.column = NULL;
+    answer->rows.column = answer_column;
     answer->rows.split = NULL;
     err_clear(&answer->rows.err);
     answer->schema = schema_retain(schema);
     answer->relation = relation;
+    answer->picked = NULL;
     answer->decoded = block + view_at;
     return answer;
 }
@@ -43,7 +50,36 @@ void *answer_new(const struct schema *schema, const struct relation *relation, s
 void answer_free(dw_rows *rows)
 {
     schema_release(((struct answer *)rows)->schema);
+    free(((struct answer *)rows)->picked);
     free(rows);
+}
+
+static bool find_column(const struct answer *answer, const char *name, size_t *column,
+                        dw_error *err)
+{
+    const dw_rows *rows = &answer->rows;
+    for (*column = 0; *column < rows->width; ++*column)
+        if (strcmp(rows->names[*column], name) == 0)
+            return true;
+    const char *close = dw_suggest(name, rows->names, rows->width);
+    return err_set(err, DW_USAGE, "%s has no column \"%.200s\"%s%s%s", answer->relation->name, name,
+                   close ? "; did you mean \"" : "", close ? close : "", close ? "\"?" : "");
+}
+
+bool answer_pick(struct answer *answer, const char *const *names, size_t count, dw_error *err)
+{
+    size_t *picked = answer->picked = alloc(err, count, sizeof *picked);
+    for (size_t i = 0; i < count && !failed(err) && find_column(answer, names[i], &picked[i], err);
+         i++)
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (picked[earlier] == picked[i])
+                err_set(err, DW_USAGE, "the column \"%s\" is asked for twice", names[i]);
+    if (failed(err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        ((const char **)answer->rows.names)[i] = shown_name(answer->relation, picked[i]);
+    answer->rows.width = count;
+    return true;
 }
 
 HOT_PATH bool answer_expand(const dw_rows *rows, const void *reference, dw_value *values,
@@ -51,9 +87,13 @@ HOT_PATH bool answer_expand(const dw_rows *rows, const void *reference, dw_value
 {
     const struct answer *answer = (const struct answer *)rows;
     struct decoded *decoded = decoded_of(scratch, answer->schema, answer->relation, reference, err);
-    if (decoded)
+    if (!decoded)
+        return false;
+    if (!answer->picked)
         decoded_values(decoded, rows->width, values);
-    return decoded != NULL;
+    for (size_t i = 0; answer->picked && i < rows->width; i++)
+        decoded_value(decoded, answer->picked[i], &values[i]);
+    return true;
 }
 
 bool answer_show(struct answer *answer, const struct row_ref *row)

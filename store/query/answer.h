@@ -10,6 +10,7 @@ struct answer {
     dw_rows rows;
     const struct schema *schema; /* retained */
     const struct relation *relation;
+    size_t *picked; /* the shown column at each place; NULL for all, in their order */
     void *decoded;
 };
 
@@ -18,6 +19,9 @@ struct answer {
 void *answer_new(const struct schema *schema, const struct relation *relation, size_t size,
                  dw_error *err);
 void answer_free(dw_rows *rows);
+
+/* Keeps only these columns, in this order. False (DW_USAGE) for an unknown or a repeated one. */
+bool answer_pick(struct answer *answer, const char *const *names, size_t count, dw_error *err);
 
 /* Makes `row` the current one. */
 bool answer_show(struct answer *answer, const struct row_ref *row);

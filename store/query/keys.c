@@ -14,6 +14,7 @@ enum { BATCHES_MAX = 4, CACHE_LINE_BYTES = 64, PREFETCH_BYTES = 256 };
 
 /* What outlives the call, and has to exist before the width of the rows is known. */
 struct lookups {
+    const dw_store *store;
     struct key_batch_question question;
     struct arena strings;
     struct key_batch batches[BATCHES_MAX];
@@ -56,6 +57,8 @@ static void work(void *context, void *batch, size_t worker)
 static bool reach_row(struct lookups *lookups, dw_error *err)
 {
     struct key_batch *batch = lookups->current;
+    if (store_cancelled(lookups->store, err))
+        return false;
     while (!batch || lookups->handed == key_batch_count(batch)) {
         if (batch && !(err_copy(err, &batch->err) && err_copy(err, &batch->problem)))
             return false;
@@ -183,6 +186,7 @@ dw_status dw_get_keys(dw_store *store, const char *table, const char *path, dw_d
     struct lookups *lookups = alloc(err, 1, sizeof *lookups);
     if (!lookups)
         return err->code;
+    lookups->store = store;
     lookups->question = (struct key_batch_question){.table = table, .as_of = as_of};
     if (reading)
         lookups->question.reading = *reading;

@@ -93,10 +93,10 @@ bool scan_warn(const struct txn *txn, const struct relation *relation, dw_day as
     if (failed(txn->err))
         return false;
     if (stale != DW_DAY_NONE)
-        store_notice(txn->store, "%s is stale from %s: `dwctl load` restates it", relation->name,
+        store_notice(txn->store, worded("%s is stale from %s: a load restates it"), relation->name,
                      DAY_TEXT(stale));
     else if (loaded == DW_DAY_NONE)
-        store_notice(txn->store, "%s is not loaded yet: run `dwctl load`", relation->name);
+        store_notice(txn->store, worded("%s is not loaded yet"), relation->name);
     else if (as_of > loaded && as_of != DW_DAY_OPEN)
         store_notice(txn->store, "%s is loaded through %s: %s is not loaded yet", relation->name,
                      DAY_TEXT(loaded), DAY_TEXT(as_of));

@@ -4,6 +4,7 @@
 #include "base/day.h"
 #include "base/request.h"
 #include "query/answer.h"
+#include "query/lookup.h"
 #include "query/scan.h"
 
 /* A transaction that outlives the call that began it, and so has an error of its own. */
@@ -25,6 +26,8 @@ static size_t scanned_take(dw_rows *rows, void *references, size_t count)
     struct scanned *scanned = (struct scanned *)rows;
     struct row_ref *found = references;
     size_t taken = 0;
+    if (store_cancelled(scanned->txn->store, &rows->err))
+        return 0;
     while (taken < count && scan_next(scanned->scan, &found[taken]))
         taken++;
     if (taken == 0)
@@ -79,7 +82,7 @@ dw_rows *scan_rows(const struct txn *txn, const struct relation *relation,
 }
 
 struct question {
-    const char *table;
+    dw_scan_request request;
     struct scan_range range;
     const struct relation *relation;
 };
@@ -98,24 +101,52 @@ static void prepare_scan(struct txn *txn, void *context)
 {
     struct question *question = context;
     const struct scan_range *range = &question->range;
-    const struct relation *relation = schema_require(txn->schema, question->table, txn->err);
+    const struct relation *relation =
+        schema_require(txn->schema, question->request.table, txn->err);
     if (relation && check_partition(relation, range->dt_from, txn->err) &&
         scan_check_as_of(txn, relation, range->as_of))
         scan_ask(txn, relation, range->dt_from, range->dt_through);
     question->relation = relation;
 }
 
+static bool parse_bound(struct txn *txn, const struct relation *relation, dw_key given,
+                        struct key *key)
+{
+    key_clear(key);
+    if (given.count == 0)
+        return !failed(txn->err);
+    struct bytes columns[DW_KEY_COLUMNS_MAX];
+    for (size_t i = 0; i < given.count && i < DW_KEY_COLUMNS_MAX; i++)
+        columns[i] = bytes_text(given.columns[i]);
+    struct key_rules rules;
+    bool parsed =
+        key_rules_init(&rules, txn, relation) &&
+        relation_prefix_parse(relation, columns, given.count, &rules.rules, key, txn->err);
+    arena_free(&rules.arena);
+    return parsed;
+}
+
 static dw_rows *begin_scan(struct pinned *pinned, dw_store *store, struct question *question)
 {
-    const struct scan_range *range = &question->range;
+    const dw_scan_request *request = &question->request;
+    struct scan_range *range = &question->range;
     if (range->as_of && range->dt_from) {
         err_set(&pinned->err, DW_USAGE, "scan one partition or as of a day, not both");
         return NULL;
     }
     if (!txn_read(&pinned->txn, store, prepare_scan, question, &pinned->err))
         return NULL;
+    struct key from, through;
+    if (!parse_bound(&pinned->txn, question->relation, request->from, &from) ||
+        !parse_bound(&pinned->txn, question->relation, request->through, &through))
+        return NULL;
+    range->from = key_view(&from);
+    range->through = key_view(&through);
     scan_warn(&pinned->txn, question->relation, range->as_of ? range->as_of : range->dt_from);
-    return scan_rows(&pinned->txn, question->relation, range, true);
+    dw_rows *rows = scan_rows(&pinned->txn, question->relation, range, true);
+    if (rows && request->column_count)
+        answer_pick((struct answer *)rows, request->columns, request->column_count, &pinned->err);
+    return rows;
 }
 
 dw_status dw_scan(dw_store *store, const char *table, const dw_scan_options *options,
@@ -136,7 +167,7 @@ dw_status dw_scan_with(dw_store *store, const dw_scan_request *given, dw_rows **
         REQUEST_READ(&request, given, err) ? alloc(err, 1, sizeof *pinned) : NULL;
     if (!pinned)
         return err->code;
-    struct question question = {.table = request.table};
+    struct question question = {.request = request};
     question.range.dt_from = question.range.dt_through = request.partition;
     question.range.as_of = request.as_of;
     dw_rows *scanned = begin_scan(pinned, store, &question);

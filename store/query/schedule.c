@@ -132,12 +132,13 @@ static void check_store(struct txn *txn, void *context)
     check_tables(txn, check);
     dw_schedule schedule = schedule_read(txn, check->now);
     if (schedule.failures) {
-        buf_printf(&check->text, "the last load failed (%" PRIu32 " in a row): see `dwctl runs`",
-                   schedule.failures);
+        buf_printf(&check->text, "the last load failed (%" PRIu32 " in a row): %s",
+                   schedule.failures, worded("see the ledger of runs"));
         report(check);
     }
     if (schedule.paused)
-        list_text(check->troubles, "the schedule is paused by a rollback: `dwctl load` resumes it");
+        list_text(check->troubles,
+                  worded("the schedule is paused by a rollback: a load by hand resumes it"));
     if (check->max_lag_seconds > 0 && schedule.last_event &&
         (check->now - schedule.last_event) / SECOND > check->max_lag_seconds) {
         buf_printf(&check->text, "the newest event is more than %" PRId64 " seconds old: from ",

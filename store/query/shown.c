@@ -29,6 +29,17 @@ const char *shown_name(const struct relation *relation, size_t column)
     return shown == SHOWN_COLUMN ? relation->columns[column].name : added_column_name(shown);
 }
 
+dw_column shown_column(const struct relation *relation, size_t column)
+{
+    enum shown shown = shown_role(relation, column);
+    if (shown != SHOWN_COLUMN)
+        return (dw_column){.type = shown == SHOWN_OP     ? DW_TEXT
+                                   : shown == SHOWN_TIME ? DW_TIMESTAMP
+                                                         : DW_DATE};
+    const struct type *type = &relation->columns[column].type;
+    return (dw_column){type->id, type->precision, type->scale};
+}
+
 size_t decoded_size(const struct relation *relation)
 {
     return sizeof(struct decoded) + relation->layout.slots * sizeof(struct cell) +
@@ -67,8 +78,8 @@ struct decoded *decoded_of(void *memory, const struct schema *schema,
     decoded->row = *row;
     if (row->row.size ? whole_row(decoded) : only_key(decoded))
         return decoded;
-    err_set(err, DW_STORE, "%s/%s is damaged: a row does not fit its columns; run `dwctl verify`",
-            relation->name, DAY_TEXT(row->dt));
+    err_damage(err, worded("%s/%s is damaged: a row does not fit its columns; verify the store"),
+               relation->name, DAY_TEXT(row->dt));
     return NULL;
 }
 

@@ -21,6 +21,7 @@ struct row_ref {
 size_t shown_width(const struct relation *relation);
 enum shown shown_role(const struct relation *relation, size_t column);
 const char *shown_name(const struct relation *relation, size_t column);
+dw_column shown_column(const struct relation *relation, size_t column);
 
 /* One row taken apart. It lies in decoded_size() bytes, aligned as malloc's, and owns nothing. */
 struct decoded;

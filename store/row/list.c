@@ -22,6 +22,20 @@ static bool list_next(dw_rows *rows)
     return true;
 }
 
+/* The one type that the column's values have, if they agree. */
+static dw_column list_column(const dw_rows *rows, size_t column)
+{
+    const struct buf *values = &((const struct list *)rows)->values;
+    dw_type common = DW_NULL;
+    for (size_t i = column; i < BUF_COUNT(values, dw_value); i += rows->width) {
+        dw_type type = BUF_ITEMS(values, dw_value)[i].type;
+        if (type == DW_DECIMAL || (type && common && type != common))
+            return (dw_column){0};
+        common = type ? type : common;
+    }
+    return (dw_column){.type = common};
+}
+
 static void list_close(dw_rows *rows)
 {
     struct list *list = (struct list *)rows;
@@ -43,6 +57,7 @@ struct list *list_new(const char *const *names, size_t width, dw_error *err)
     list->rows.names = copies;
     list->rows.values = arena_alloc(&list->arena, width, sizeof(dw_value));
     list->rows.next = list_next;
+    list->rows.column = list_column;
     list->rows.close = list_close;
     return list;
 }

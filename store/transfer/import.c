@@ -137,7 +137,7 @@ static void write_fact(struct writer *writer, struct bytes key, struct version *
     struct key_room room;
     if (!row_decode(&snapshot->layout, version->row, writer->cells) ||
         !relation_key_cells(snapshot, key, writer->cells, &room)) {
-        err_set(writer->import->err, DW_STORE, "the import's temporary file is damaged");
+        err_damage(writer->import->err, "the import's temporary file is damaged");
         return;
     }
     version->missed = missed_lookups(snapshot, writer->cells);

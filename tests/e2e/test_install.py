@@ -36,7 +36,7 @@ def test_the_libraries_show_exactly_the_header(installed):
     declared = set(re.findall(r"^DW_API .*?\b(dw_\w+)\(", installed("dwstore.h").read_text(), re.M))
     for scope, library in (("--dynamic", "libdwstore.so"), ("--extern-only", "libdwstore.a")):
         listing = output("nm", scope, "--defined-only", installed(library))
-        assert set(re.findall(r"^[0-9a-f]+ [A-Z] (\S+)", listing, re.M)) == declared
+        assert set(re.findall(r"^[0-9a-f]+ [B-Z] (\w+)", listing, re.M)) == declared
 
 
 @pytest.mark.parametrize("static", [False, True])

@@ -30,7 +30,8 @@ def test_the_library_names_no_flag_or_command():
 
 
 def test_dwctl_words_exactly_the_marked_phrases():
-    assert sorted(phrase for phrase, _ in PAIRS) == sorted({text for _, text, marked in LIBRARY if marked})
+    assert set(dict(PAIRS)) == {text for _, text, marked in LIBRARY if marked}
+    assert len(dict(PAIRS)) == len(PAIRS)
 
 
 def test_a_phrase_and_its_wording_take_the_same_arguments():

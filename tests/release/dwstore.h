@@ -1,0 +1,466 @@
+/* libdwstore: a data warehouse in one folder. This header is the library's manual.
+ *
+ * Errors. A call that can fail returns a dw_status and, unless that is DW_OK or DW_DONE, leaves a
+ * sentence in `*err`, which is never NULL and need not be initialised. A call that fails sets its
+ * other outputs to NULL. The library never prints and never exits.
+ *
+ * Lifetimes. Arguments are borrowed for the call only, unless it says otherwise. Close every
+ * dw_rows and dw_ingest before their dw_store. Every close accepts NULL.
+ *
+ * Threads. Any number of threads may make calls on one dw_store at once. A dw_rows is used by one
+ * thread at a time, and a dw_ingest only by the thread that opened it. Do not use a store across
+ * fork().
+ *
+ * Processes. Any number may open one store, on a local file system. Readers see one commit and
+ * never wait for another process. Writers take turns, and every commit is synced.
+ */
+#ifndef DWSTORE_H
+#define DWSTORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define DW_API __attribute__((visibility("default")))
+
+#define DW_VERSION "1.0.0"
+#define DW_FORMAT_VERSION 1
+
+/* The version of the library that is linked, as a static string. */
+DW_API const char *dw_version(void);
+
+/* ---- Errors and limits ------------------------------------------------------------------- */
+
+/* The values up to DW_STORE are dwctl's exit statuses. */
+typedef enum dw_status {
+    DW_OK = 0,
+    DW_NOT_FOUND = 1, /* a lookup found no row */
+    DW_USAGE = 2,     /* a wrong call or definition */
+    DW_DATA = 3,      /* bad input data */
+    DW_STORE = 4,     /* a damaged store, an I/O failure, or no memory */
+    DW_DONE = 5       /* no more rows; not an error */
+} dw_status;
+
+typedef struct dw_error {
+    dw_status code;
+    char message[1024];
+} dw_error;
+
+enum {
+    DW_LINE_BYTES_MAX = 16 << 20,
+    DW_KEY_BYTES_MAX = 400,
+    DW_KEY_COLUMNS_MAX = 16,
+    DW_COLUMNS_MAX = 1000,
+    DW_JSON_DEPTH_MAX = 100,
+    DW_NAME_BYTES_MAX = 128,
+    DW_LOOKUPS_MAX = 32
+};
+
+/* The candidate that `word` is most likely a misspelling of, or NULL if none is close. */
+DW_API const char *dw_suggest(const char *word, const char *const *candidates, size_t count);
+
+/* ---- Days and times ---------------------------------------------------------------------- */
+
+/* A calendar day: 0001-01-01 is 1, and the day after `d` is `d + 1`. */
+typedef int32_t dw_day;
+
+/* Microseconds since 1970-01-01 00:00:00 UTC. */
+typedef int64_t dw_instant;
+
+enum {
+    DW_DAY_NONE = 0,       /* not given; before every day */
+    DW_DAY_OPEN = 3652060, /* 9999-99-99; after every day */
+    DW_DAY_TEXT_BYTES = 11
+};
+
+/* Reads `YYYY-MM-DD` or `9999-99-99`. DW_USAGE for anything else. */
+DW_API dw_status dw_day_parse(const char *text, dw_day *day, dw_error *err);
+
+/* Writes the day with a final NUL, and returns `text`. */
+DW_API char *dw_day_format(dw_day day, char text[DW_DAY_TEXT_BYTES]);
+
+/* ---- Rows: every answer and every report --------------------------------------------------- */
+
+typedef struct dw_rows dw_rows;
+
+typedef enum dw_type {
+    DW_NULL = 0,
+    DW_INT,       /* integer */
+    DW_DECIMAL,   /* text: every digit, such as -16.20 */
+    DW_FLOAT,     /* real */
+    DW_BOOL,      /* integer: 0 or 1 */
+    DW_TEXT,      /* text: UTF-8, which may hold NUL bytes */
+    DW_DATE,      /* integer: a dw_day */
+    DW_TIMESTAMP, /* integer: microseconds since 1970-01-01 00:00:00 on the wall clock */
+    DW_JSON       /* text: a live table's number, array or object, as JSON */
+} dw_type;
+
+typedef struct dw_value {
+    dw_type type;
+    bool plain; /* the text is known to hold only ASCII letters and digits */
+    union {
+        int64_t integer;
+        double real;
+        const char *text; /* `size` bytes, with no final NUL */
+    };
+    size_t size;
+} dw_value;
+
+/* Moves to the next row, at first the first one. DW_DONE after the last; DW_STORE for a damaged
+ * row. Rows read from tables pin one commit until they are closed, and no page freed since can be
+ * used again meanwhile: do not keep them open for hours. */
+DW_API dw_status dw_rows_next(dw_rows *rows, dw_error *err);
+
+/* The number of columns, and a column's name, which lives until `rows` is closed. */
+DW_API size_t dw_rows_width(const dw_rows *rows);
+DW_API const char *dw_rows_name(const dw_rows *rows, size_t column);
+
+/* A value of the current row, by position or by name; NULL if there is no such column. It is
+ * borrowed until the next dw_rows_next. */
+DW_API const dw_value *dw_rows_value(const dw_rows *rows, size_t column);
+DW_API const dw_value *dw_rows_find(const dw_rows *rows, const char *name);
+
+DW_API void dw_rows_close(dw_rows *rows);
+
+typedef enum dw_format {
+    DW_FORMAT_JSONL = 0,
+    DW_FORMAT_TABLE,
+    DW_FORMAT_CSV,
+    DW_FORMAT_TSV,
+    DW_FORMAT_HIVE, /* Hive text: no header */
+    DW_FORMAT_JSON  /* one array of objects */
+} dw_format;
+
+typedef struct dw_output {
+    dw_format format;
+    dw_day open_end;  /* printed in place of 9999-99-99, if given */
+    bool terminal;    /* control characters are escaped in every format */
+    bool spreadsheet; /* CSV and TSV: text that a spreadsheet would compute stays text */
+    /* Takes the next bytes, on the calling thread. Returns 0, or an errno that ends the call. */
+    int (*write)(void *context, const char *bytes, size_t size);
+    void *context;
+} dw_output;
+
+/* Writes the rows that are left, on several threads where that pays. DW_STORE if `write` fails. */
+DW_API dw_status dw_rows_write(dw_rows *rows, const dw_output *output, dw_error *err);
+
+/* Copies text that may quote anyone's data, such as a message, with its control characters and
+ * stray bytes escaped as for a terminal. `out` has `room` bytes, at least 8, and ends with a NUL.
+ * Returns how many bytes of the text went in. Any thread may call it, and it cannot fail. */
+DW_API size_t dw_escape(const char *text, size_t size, char *out, size_t room);
+
+/* ---- Opening a store ------------------------------------------------------------------------ */
+
+typedef struct dw_store dw_store;
+
+typedef struct dw_progress {
+    const char *task; /* such as "load dim_user_info 2020-06-14" */
+    const char *unit; /* such as "bytes" or "events" */
+    uint64_t done;
+    uint64_t total; /* 0 if unknown */
+} dw_progress;
+
+/* Every member may be NULL. Callbacks run on the thread that made the call, and must not call the
+ * library. */
+typedef struct dw_options {
+    const char *mask_key;             /* the secret of hmac-sha256 masks; copied */
+    dw_instant (*now)(void *context); /* default: the system's clock */
+    void (*notice)(void *context, const char *message); /* warnings, and "waiting for ..." */
+    void (*progress)(void *context, const dw_progress *progress); /* often, during long work */
+    void *context;                                                /* kept until dw_close */
+} dw_options;
+
+/* The definition of a built-in preset, as a static string. DW_USAGE for an unknown name. */
+DW_API dw_status dw_preset(const char *name, const char **definition, dw_error *err);
+
+/* Creates a store in `folder` from a JSON definition. DW_USAGE for a wrong definition or a folder
+ * that holds a store. `options` may be NULL, here and below. */
+DW_API dw_status dw_init(const char *folder, const char *definition, size_t size,
+                         const dw_options *options, dw_error *err);
+
+/* DW_USAGE if `folder` holds no store; DW_STORE if it is damaged or of a newer format. */
+DW_API dw_status dw_open(const char *folder, const dw_options *options, dw_store **store,
+                         dw_error *err);
+
+/* No other thread may be using the store. */
+DW_API void dw_close(dw_store *store);
+
+/* The same for a process that is about to exit, and milliseconds quicker: the map and the file
+ * locks are left for the system to release. */
+DW_API void dw_close_at_exit(dw_store *store);
+
+/* The definition as it was given, with a final NUL. The caller frees it with free(). */
+DW_API dw_status dw_definition(dw_store *store, char **definition, dw_error *err);
+
+typedef struct dw_apply_options {
+    bool dry_run;
+    bool drop; /* columns, tables and sources that are left out are deleted */
+} dw_apply_options;
+
+/* Changes the definition in one transaction; the report has a row per change. DW_USAGE for a
+ * change that is refused. Here and below, `report` may be NULL; else the caller closes it. */
+DW_API dw_status dw_apply(dw_store *store, const char *definition, size_t size,
+                          const dw_apply_options *options, dw_rows **report, dw_error *err);
+
+/* ---- Routes ---------------------------------------------------------------------------------- */
+
+typedef struct dw_route {
+    const char *source_table;
+    const char *sink_table;
+    const char *sink_columns; /* comma-separated */
+    const char *sink_pk;      /* comma-separated; NULL means "id" */
+    bool apply_deletes;
+} dw_route;
+
+/* Adds or replaces the route to `live.<sink_table>`. DW_USAGE for a bad name or key. */
+DW_API dw_status dw_route_add(dw_store *store, const dw_route *route, dw_error *err);
+
+/* Stops the feed and keeps the table. DW_USAGE if there is no such route. */
+DW_API dw_status dw_route_remove(dw_store *store, const char *sink_table, dw_error *err);
+
+DW_API dw_status dw_routes(dw_store *store, dw_rows **rows, dw_error *err);
+
+/* ---- Ingest ---------------------------------------------------------------------------------- */
+
+/* One run in the ledger. After any failure only dw_ingest_counts and dw_ingest_close are of use;
+ * what was not committed is dropped, and can be ingested again. */
+typedef struct dw_ingest dw_ingest;
+
+typedef enum dw_input_kind {
+    DW_INPUT_EVENTS = 0, /* Maxwell, Debezium and Canal lines */
+    DW_INPUT_ROWS,       /* plain rows, of the kind that each file's extension names */
+    DW_INPUT_CSV,
+    DW_INPUT_TSV,
+    DW_INPUT_HIVE,
+    DW_INPUT_JSONL
+} dw_input_kind;
+
+typedef enum dw_date_order { DW_DATES_YMD = 0, DW_DATES_DMY, DW_DATES_MDY } dw_date_order;
+
+/* How to read a file. All zero: events in UTF-8. */
+typedef struct dw_reading {
+    dw_input_kind kind;
+    const char *encoding; /* an iconv name */
+    dw_date_order date_order;
+    bool decimal_comma;
+} dw_reading;
+
+typedef struct dw_ingest_options {
+    dw_reading reading;
+    /* The source that takes plain rows, or a table, which stands for its source. With events, it
+     * is the only thing fed. */
+    const char *source;
+    dw_day day;               /* the day of every event; required for plain rows */
+    bool strict;              /* one commit, and none if anything is rejected */
+    bool dry_run;             /* count, and store nothing */
+    bool full;                /* the rows are the whole table; implies `strict` */
+    bool replace;             /* first remove the day's plain rows */
+    const char *rejects_path; /* rejected lines are appended to this file */
+} dw_ingest_options;
+
+typedef struct dw_counts {
+    uint64_t run; /* 0 until the first commit, and in a dry run */
+    uint64_t read, stored, duplicate, ignored, unrouted, rejected;
+} dw_counts;
+
+/* `options` may be NULL; its strings are kept until dw_ingest_close. DW_USAGE for options that do
+ * not fit together, or a missing or wrong mask key. */
+DW_API dw_status dw_ingest_open(dw_store *store, const dw_ingest_options *options,
+                                dw_ingest **ingest, dw_error *err);
+
+/* Reads files, folders of files, and "-" for standard input, on every core, committing on the
+ * way. A bad line is rejected and is no error; DW_DATA for a file that cannot be read as a whole,
+ * DW_USAGE for one that does not exist. */
+DW_API dw_status dw_ingest_files(dw_ingest *ingest, const char *const *paths, size_t count,
+                                 dw_error *err);
+
+/* Whole lines of events in memory. */
+typedef struct dw_chunk {
+    const char *data;
+    size_t size;
+    const char *origin; /* what rejects call the input; may be NULL */
+    uint64_t line;      /* the number of the first line */
+    /* Names an input that is resumed after a restart (at most 400 bytes); may be NULL. An upstream
+     * transaction that is open at a commit is then carried on by the input's next chunk. */
+    const char *input;
+    /* The chunk is one message of the Kafka partition `input`, at this offset. */
+    bool message;
+    int64_t offset;
+} dw_chunk;
+
+/* Takes a chunk. Nothing is stored before the next commit. After a route
+ * event or a truncate the write lock is held until then: see dw_ingest_due. */
+DW_API dw_status dw_ingest_feed(dw_ingest *ingest, const dw_chunk *chunk, dw_error *err);
+
+/* Whether to commit now, because the write lock is held. Memory is no reason to: what does not fit
+ * waits in a temporary file. */
+DW_API bool dw_ingest_due(const dw_ingest *ingest);
+
+/* Sets the text that says how far `input` has been fed; it is stored by the next commit, with the
+ * events. NULL forgets the input and ends its open upstream transaction. */
+DW_API dw_status dw_ingest_position(dw_ingest *ingest, const char *input, const char *position,
+                                    dw_error *err);
+
+/* Stores what was fed, in one synced transaction. */
+DW_API dw_status dw_ingest_commit(dw_ingest *ingest, dw_error *err);
+
+/* Commits and ends the run; the report has one row, the counts. DW_DATA if all events were
+ * rejected, or any under `strict`: the report is made all the same. */
+DW_API dw_status dw_ingest_finish(dw_ingest *ingest, dw_rows **report, dw_error *err);
+
+/* The counts as of the last commit. */
+DW_API dw_counts dw_ingest_counts(const dw_ingest *ingest);
+
+DW_API void dw_ingest_close(dw_ingest *ingest);
+
+/* Sets why `input` has stopped, for dw_check; NULL clears that. A NULL input clears all. */
+DW_API dw_status dw_input_trouble(dw_store *store, const char *input, const char *trouble,
+                                  dw_error *err);
+
+/* The stored inputs: `input`, `position`, `trouble`. */
+DW_API dw_status dw_inputs(dw_store *store, dw_rows **rows, dw_error *err);
+
+/* Drafts a definition that takes the files' events or rows; what to check goes to `notice`. The
+ * caller frees it with free(). DW_DATA if the files hold nothing to go by. */
+DW_API dw_status dw_infer(const char *const *paths, size_t count, const dw_reading *reading,
+                          const dw_options *options, char **definition, dw_error *err);
+
+/* Takes back what an ingest stored in sources. DW_USAGE if `run` is no ingest, or has events on a
+ * sealed day. */
+DW_API dw_status dw_retract(dw_store *store, uint64_t run, dw_rows **report, dw_error *err);
+
+/* ---- Loads ----------------------------------------------------------------------------------- */
+
+typedef struct dw_load_options {
+    dw_day day;        /* default: yesterday */
+    const char *table; /* only this table and those that it looks up; default: all */
+    bool dry_run;
+    bool scheduled; /* not by hand: does nothing while a rollback has paused the schedule */
+} dw_load_options;
+
+/* Restates what is stale, in one transaction, then loads each missing day in one of its own. The
+ * report has a row per table. DW_USAGE for a day after today. */
+DW_API dw_status dw_load(dw_store *store, const dw_load_options *options, dw_rows **report,
+                         dw_error *err);
+
+/* Takes every table back to how it stood after loading `day`, and pauses the schedule. DW_USAGE
+ * if that would undo a sealed day. */
+DW_API dw_status dw_rollback(dw_store *store, dw_day day, dw_rows **report, dw_error *err);
+
+/* ---- Questions -------------------------------------------------------------------------------
+ * Each returns rows for the caller to close, and DW_USAGE for an unknown table or a malformed key.
+ * A key is its columns as text. An answer from a stale table or a day not loaded comes with a
+ * notice. */
+
+/* Give at most one; with neither, the current row. */
+typedef struct dw_when {
+    dw_day as_of;
+    const char *at; /* a time in the warehouse's zone, or with an offset */
+} dw_when;
+
+/* One row, or DW_NOT_FOUND. `when` may be NULL. */
+DW_API dw_status dw_get(dw_store *store, const char *table, const char *const *key, size_t count,
+                        const dw_when *when, dw_rows **rows, dw_error *err);
+
+/* A row for each CSV line (key columns, then an optional day that overrides `as_of`) of the file
+ * `path`, or of standard input for "-", in order. A miss has only its key. dw_rows_next gives
+ * DW_DATA for a malformed line. `reading` may be NULL. */
+DW_API dw_status dw_get_keys(dw_store *store, const char *table, const char *path, dw_day as_of,
+                             const dw_reading *reading, dw_rows **rows, dw_error *err);
+
+/* Every version of a key, oldest first, or DW_NOT_FOUND. */
+DW_API dw_status dw_history(dw_store *store, const char *table, const char *const *key,
+                            size_t count, dw_rows **rows, dw_error *err);
+
+/* Give at most one; with neither, every row, partition by partition. */
+typedef struct dw_scan_options {
+    dw_day partition;
+    dw_day as_of;
+} dw_scan_options;
+
+/* Rows in key order. `options` may be NULL. */
+DW_API dw_status dw_scan(dw_store *store, const char *table, const dw_scan_options *options,
+                         dw_rows **rows, dw_error *err);
+
+/* One read-only SQL statement over one commit. DW_USAGE for a mistake, with its place. */
+DW_API dw_status dw_query(dw_store *store, const char *sql, dw_rows **rows, dw_error *err);
+
+/* `dt` and `rows` of each partition that has rows. */
+DW_API dw_status dw_partitions(dw_store *store, const char *table, dw_rows **rows, dw_error *err);
+
+/* A row per source, table and live table, as `dwctl status` prints. */
+DW_API dw_status dw_tables(dw_store *store, dw_rows **rows, dw_error *err);
+
+/* The newest `limit` runs or rejects (0: all that are kept), oldest first. */
+DW_API dw_status dw_runs(dw_store *store, size_t limit, dw_rows **rows, dw_error *err);
+DW_API dw_status dw_rejects(dw_store *store, size_t limit, dw_rows **rows, dw_error *err);
+
+/* ---- The schedule ---------------------------------------------------------------------------- */
+
+/* What the clock and the store say at one moment. */
+typedef struct dw_schedule {
+    dw_day today;
+    dw_day due; /* the newest day whose time to be loaded has come */
+    bool has_tables;
+    dw_day loaded_through; /* by every table */
+    dw_day stale_from;     /* the earliest of any table */
+    bool paused;           /* by a rollback */
+    uint32_t failures;     /* loads that have failed since the last good one */
+    dw_instant last_load;  /* when the newest load ended; 0 if none */
+    double last_load_seconds;
+    dw_instant last_event;    /* the newest event's time; 0 if none */
+    uint32_t retain_days;     /* 0: keep everything */
+    dw_day oldest_source_day; /* the oldest source partition that has rows */
+} dw_schedule;
+
+DW_API dw_status dw_schedule_at(dw_store *store, dw_instant now, dw_schedule *schedule,
+                                dw_error *err);
+
+/* A row, `trouble`, for each thing that needs attention; none if all is well. The age of the
+ * newest event counts only if `max_lag_seconds` is positive. */
+DW_API dw_status dw_check(dw_store *store, int64_t max_lag_seconds, dw_rows **rows, dw_error *err);
+
+/* Reads a time in the warehouse's zone, or with an offset. DW_USAGE if it is none. */
+DW_API dw_status dw_instant_parse(dw_store *store, const char *text, dw_instant *instant,
+                                  dw_error *err);
+
+/* ---- Care ------------------------------------------------------------------------------------ */
+
+/* Checks every checksum and invariant; `deep` also folds the unsealed days again. Each fault goes
+ * to `notice`, and the result is then DW_STORE. LMDB trusts its own pages, so a damaged file can
+ * raise SIGSEGV or SIGBUS in any call: check a suspect store in a process of its own. */
+DW_API dw_status dw_verify(dw_store *store, bool deep, dw_rows **report, dw_error *err);
+
+/* Copies one commit to `folder` and syncs it. DW_USAGE if the folder holds a store. */
+DW_API dw_status dw_backup(dw_store *store, const char *folder, dw_rows **report, dw_error *err);
+
+/* Empties the loaded source partitions and before-images of the days before `before`, and seals
+ * those days. */
+DW_API dw_status dw_prune(dw_store *store, dw_day before, dw_rows **report, dw_error *err);
+
+/* Erases a key of `source` everywhere; its later events are ignored. */
+DW_API dw_status dw_forget(dw_store *store, const char *source, const char *const *key,
+                           size_t count, dw_rows **report, dw_error *err);
+
+/* Rebuilds the data file without its free pages. DW_STORE if anyone has the store open. */
+DW_API dw_status dw_compact(const char *folder, const dw_options *options, dw_rows **report,
+                            dw_error *err);
+
+/* Writes a table in Hive's layout, as DW_FORMAT_HIVE or DW_FORMAT_CSV. `open_end` is as in
+ * dw_output. DW_USAGE if the folder is not empty. */
+DW_API dw_status dw_export(dw_store *store, const char *table, const char *folder, dw_format format,
+                           dw_day open_end, dw_rows **report, dw_error *err);
+
+/* Reads Hive's layout into an empty table, as loaded through `day` and sealed. Overlapping
+ * versions and doubled keys go to `notice`, and the result is then DW_DATA. */
+DW_API dw_status dw_import(dw_store *store, const char *table, const char *folder, dw_day day,
+                           bool dry_run, dw_rows **report, dw_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
