@@ -541,6 +541,20 @@ DW_API dw_status dw_partitions(dw_store *store, const char *table, dw_rows **row
 /* A row per source, table and live table, as `dwctl status` prints. */
 DW_API dw_status dw_tables(dw_store *store, dw_rows **rows, dw_error *err);
 
+/* A row for each column of `table`, or of all for NULL: `table`, `column`, `type`, `key` (its place
+ * in the key, from 1, or NULL) and `mask`. */
+DW_API dw_status dw_describe(dw_store *store, const char *table, dw_rows **rows, dw_error *err);
+
+/* A row for each source or table that a table is built from: `table` and `reads`. */
+DW_API dw_status dw_reads(dw_store *store, dw_rows **rows, dw_error *err);
+
+/* A row for each of the `days` days (1 to 3,660) up to `through`, or up to today for DW_DAY_NONE:
+ * `day`; its `events` in all sources; its `state`, which is "stale" if it is in any table, "loaded"
+ * if it is in all, "due", or NULL for a day before the first event or not yet due; and `next`, true
+ * for the day that the next load starts with, which is where a failed one stopped. */
+DW_API dw_status dw_calendar(dw_store *store, dw_day through, size_t days, dw_rows **rows,
+                             dw_error *err);
+
 /* The newest `limit` runs or rejects (0: all that are kept), oldest first. */
 DW_API dw_status dw_runs(dw_store *store, size_t limit, dw_rows **rows, dw_error *err);
 DW_API dw_status dw_rejects(dw_store *store, size_t limit, dw_rows **rows, dw_error *err);

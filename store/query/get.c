@@ -276,7 +276,7 @@ static void prepare_periods(struct txn *txn, void *context)
     question->rows.size = question->room.size = 0;
     if (!read_question(txn, question))
         return;
-    if (!relation_is_table(question->relation)) {
+    if (!relation_is_loaded(question->relation)) {
         err_set(txn->err, DW_USAGE, "\"%s\" is not loaded day by day, so its rows have no periods",
                 question->relation->name);
         return;
