@@ -1,5 +1,6 @@
 store_sources += files(
-  'answer.c', 'calendar.c', 'describe.c', 'get.c', 'key_batch.c', 'keys.c', 'lookup.c', 'scan.c',
+  'answer.c', 'calendar.c', 'describe.c', 'diff.c',
+  'get.c', 'key_batch.c', 'keys.c', 'lookup.c', 'scan.c',
   'scan_rows.c', 'schedule.c', 'shown.c', 'status.c',
 )
 subdir('output')
