@@ -1,5 +1,6 @@
 /* `dwctl serve` becomes dwsched, a program of its own so that no other command pays for loading
- * libuv, Kafka and HTTP. dwsched gets every option as one `--name=value`, already checked. */
+ * libuv, Kafka and HTTP. dwsched gets every option as one `--name=value` or `--flag`, already
+ * checked. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 static bool argument_add(char **argv, size_t *count, const char *name, const char *value)
 {
     char *argument = NULL;
-    if (asprintf(&argument, "%s=%s", name, value) < 0)
+    if (asprintf(&argument, "%s%s%s", name, value ? "=" : "", value ? value : "") < 0)
         return false;
     argv[(*count)++] = argument;
     return true;

@@ -123,6 +123,7 @@ const option options[OPTION_COUNT] = {
     [OPT_LISTEN] = VALUE("listen", TEXT, "[HOST:]PORT",
         "serve lookups, metrics and a status page over HTTP; a HOST other than loopback, the "
         "default, needs `DW_TOKEN`"),
+    [OPT_SQL] = FLAG("sql", "also answer SQL statements, which lets clients list whole tables"),
     [OPT_ON_LOAD] = VALUE("on-load", TEXT, "CMD", "run this shell command after a load"),
     [OPT_ON_FAILURE] = VALUE("on-failure", TEXT, "CMD",
         "run this shell command after a failed load"),
@@ -259,7 +260,8 @@ const command commands[] = {
         .options = {
             USE(OPT_FOLLOW), USE(OPT_KAFKA, .needs = OPT_TOPIC), USE(OPT_TOPIC, .needs = OPT_KAFKA),
             USE(OPT_KAFKA_CONFIG, .needs = OPT_KAFKA), USE(OPT_FROM, .needs = OPT_KAFKA),
-            USE(OPT_REJECTS), USE(OPT_LISTEN), USE(OPT_ON_LOAD), USE(OPT_ON_FAILURE),
+            USE(OPT_REJECTS), USE(OPT_LISTEN), USE(OPT_SQL, .needs = OPT_LISTEN),
+            USE(OPT_ON_LOAD), USE(OPT_ON_FAILURE),
         },
         .examples = {"dwctl serve --follow maxwell.jsonl --listen 8080",
                      "dwctl serve --kafka localhost:9092 --topic topic_db"},

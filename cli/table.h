@@ -46,6 +46,7 @@ typedef enum option_id {
     OPT_KAFKA_CONFIG,
     OPT_FROM,
     OPT_LISTEN,
+    OPT_SQL,
     OPT_ON_LOAD,
     OPT_ON_FAILURE,
     OPT_DEEP,

@@ -15,11 +15,8 @@ const struct gauge_text GAUGES[GAUGE_COUNT] = {
 /* An entry exists while its input has a gauge, a trouble, or a change that is not stored. */
 struct entry {
     struct entry *next;
-    char input[INPUT_NAME_BYTES];
-    char trouble[1024]; /* empty if all is well */
-    bool unstored;
-    unsigned measured; /* a bit for each gauge that has a value */
-    uint64_t gauges[GAUGE_COUNT];
+    struct input_state state;
+    bool unstored; /* the store has another trouble than this, or none */
 };
 
 struct monitor {
@@ -50,11 +47,19 @@ void monitor_free(struct monitor *monitor)
     free(monitor);
 }
 
+static bool has_gauge_or_trouble(const struct input_state *state)
+{
+    bool has = state->trouble[0] != '\0';
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
+        has |= state->has_gauge[gauge];
+    return has;
+}
+
 /* The link that holds the input's entry, or the empty one at the end. */
 static struct entry **link_of(struct monitor *monitor, const char *input)
 {
     struct entry **link = &monitor->entries;
-    while (*link && strncmp((*link)->input, input, INPUT_NAME_BYTES - 1) != 0)
+    while (*link && strncmp((*link)->state.name, input, INPUT_NAME_BYTES - 1) != 0)
         link = &(*link)->next;
     return link;
 }
@@ -64,13 +69,13 @@ static struct entry *entry_for(struct monitor *monitor, const char *input)
 {
     struct entry **link = link_of(monitor, input);
     if (!*link && (*link = calloc(1, sizeof **link)))
-        snprintf((*link)->input, sizeof(*link)->input, "%s", input);
+        snprintf((*link)->state.name, sizeof(*link)->state.name, "%s", input);
     return *link;
 }
 
 void monitor_trouble(struct monitor *monitor, const char *input, const char *format, ...)
 {
-    char text[sizeof monitor->entries->trouble];
+    char text[sizeof monitor->entries->state.trouble];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
@@ -78,9 +83,9 @@ void monitor_trouble(struct monitor *monitor, const char *input, const char *for
 
     pthread_mutex_lock(&monitor->lock);
     struct entry *entry = entry_for(monitor, input);
-    bool changed = !entry || strcmp(entry->trouble, text) != 0;
+    bool changed = !entry || strcmp(entry->state.trouble, text) != 0;
     if (entry && changed) {
-        memcpy(entry->trouble, text, strlen(text) + 1);
+        memcpy(entry->state.trouble, text, strlen(text) + 1);
         entry->unstored = true;
     }
     pthread_mutex_unlock(&monitor->lock);
@@ -92,9 +97,9 @@ void monitor_well(struct monitor *monitor, const char *input)
 {
     pthread_mutex_lock(&monitor->lock);
     struct entry *entry = *link_of(monitor, input);
-    bool changed = entry && entry->trouble[0];
+    bool changed = entry && entry->state.trouble[0];
     if (changed) {
-        entry->trouble[0] = '\0';
+        entry->state.trouble[0] = '\0';
         entry->unstored = true;
     }
     pthread_mutex_unlock(&monitor->lock);
@@ -112,12 +117,20 @@ void monitor_load_trouble(struct monitor *monitor, const char *trouble)
         log_line("%s", trouble);
 }
 
+bool monitor_load_failed(struct monitor *monitor)
+{
+    pthread_mutex_lock(&monitor->lock);
+    bool failed = monitor->load_trouble[0] != '\0';
+    pthread_mutex_unlock(&monitor->lock);
+    return failed;
+}
+
 void monitor_inherit(struct monitor *monitor, const char *input, const char *trouble, bool stands)
 {
     pthread_mutex_lock(&monitor->lock);
     struct entry *entry = entry_for(monitor, input);
     if (entry) {
-        snprintf(entry->trouble, sizeof entry->trouble, "%s", stands ? trouble : "");
+        snprintf(entry->state.trouble, sizeof entry->state.trouble, "%s", stands ? trouble : "");
         entry->unstored = !stands;
     }
     pthread_mutex_unlock(&monitor->lock);
@@ -140,11 +153,11 @@ static bool copy_unstored(struct monitor *monitor, struct entry *copy)
 static void mark_stored(struct monitor *monitor, const struct entry *copy)
 {
     pthread_mutex_lock(&monitor->lock);
-    struct entry **link = link_of(monitor, copy->input);
+    struct entry **link = link_of(monitor, copy->state.name);
     struct entry *entry = *link;
-    if (entry && strcmp(entry->trouble, copy->trouble) == 0) {
+    if (entry && strcmp(entry->state.trouble, copy->state.trouble) == 0) {
         entry->unstored = false;
-        if (!entry->trouble[0] && !entry->measured) {
+        if (!has_gauge_or_trouble(&entry->state)) {
             *link = entry->next;
             free(entry);
         }
@@ -157,8 +170,8 @@ void monitor_store(struct monitor *monitor, dw_store *store)
     struct entry copy;
     dw_error err;
     while (copy_unstored(monitor, &copy) &&
-           dw_input_trouble(store, copy.input, copy.trouble[0] ? copy.trouble : NULL, &err) ==
-               DW_OK)
+           dw_input_trouble(store, copy.state.name,
+                            copy.state.trouble[0] ? copy.state.trouble : NULL, &err) == DW_OK)
         mark_stored(monitor, &copy);
 }
 
@@ -168,8 +181,8 @@ void monitor_print_unstored(struct monitor *monitor, FILE *out)
     if (monitor->load_trouble[0])
         fprintf(out, "%s\n", monitor->load_trouble);
     for (const struct entry *entry = monitor->entries; entry; entry = entry->next) {
-        if (entry->unstored && entry->trouble[0])
-            fprintf(out, "%s: %s\n", entry->input, entry->trouble);
+        if (entry->unstored && entry->state.trouble[0])
+            fprintf(out, "%s: %s\n", entry->state.name, entry->state.trouble);
     }
     pthread_mutex_unlock(&monitor->lock);
 }
@@ -179,20 +192,20 @@ void monitor_gauge(struct monitor *monitor, const char *input, enum gauge gauge,
     pthread_mutex_lock(&monitor->lock);
     struct entry *entry = entry_for(monitor, input);
     if (entry) {
-        entry->measured |= 1U << gauge;
-        entry->gauges[gauge] = value;
+        entry->state.has_gauge[gauge] = true;
+        entry->state.gauges[gauge] = value;
     }
     pthread_mutex_unlock(&monitor->lock);
 }
 
-void monitor_each_gauge(struct monitor *monitor, enum gauge gauge,
-                        void (*visit)(void *context, const char *input, uint64_t value),
+void monitor_each_input(struct monitor *monitor,
+                        void (*visit)(void *context, const struct input_state *state),
                         void *context)
 {
     pthread_mutex_lock(&monitor->lock);
     for (const struct entry *entry = monitor->entries; entry; entry = entry->next) {
-        if (entry->measured & 1U << gauge)
-            visit(context, entry->input, entry->gauges[gauge]);
+        if (has_gauge_or_trouble(&entry->state))
+            visit(context, &entry->state);
     }
     pthread_mutex_unlock(&monitor->lock);
 }

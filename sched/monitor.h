@@ -24,6 +24,13 @@ extern const struct gauge_text {
     const char *name, *help;
 } GAUGES[GAUGE_COUNT];
 
+struct input_state {
+    char name[INPUT_NAME_BYTES];
+    char trouble[1024]; /* empty if all is well */
+    bool has_gauge[GAUGE_COUNT];
+    uint64_t gauges[GAUGE_COUNT];
+};
+
 /* Since the daemon started. */
 struct totals {
     dw_counts events;
@@ -43,6 +50,7 @@ void monitor_well(struct monitor *monitor, const char *input);
 /* Why the last load failed, or NULL. It is never stored: a load records its own failure, unless it
  * crashes or the disk is full. */
 void monitor_load_trouble(struct monitor *monitor, const char *trouble);
+bool monitor_load_failed(struct monitor *monitor);
 
 /* Takes over a trouble that an earlier daemon left in the store; unless it `stands`, only to
  * remove it from there. */
@@ -56,8 +64,10 @@ void monitor_store(struct monitor *monitor, dw_store *store);
 void monitor_print_unstored(struct monitor *monitor, FILE *out);
 
 void monitor_gauge(struct monitor *monitor, const char *input, enum gauge gauge, uint64_t value);
-void monitor_each_gauge(struct monitor *monitor, enum gauge gauge,
-                        void (*visit)(void *context, const char *input, uint64_t value),
+
+/* Visits each input that has a gauge or a trouble. `visit` must not call the monitor. */
+void monitor_each_input(struct monitor *monitor,
+                        void (*visit)(void *context, const struct input_state *state),
                         void *context);
 
 void monitor_add(struct monitor *monitor, const struct totals *more);

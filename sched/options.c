@@ -35,12 +35,19 @@ static bool check(const struct options *options, dw_error *err)
 bool options_parse(int argc, char **argv, struct options *options, dw_error *err)
 {
     static const struct option known[] = {
-        {"store", required_argument, NULL, 0},      {"dwctl", required_argument, NULL, 0},
-        {"kafka", required_argument, NULL, 0},      {"kafka-config", required_argument, NULL, 0},
-        {"from", required_argument, NULL, 0},       {"rejects", required_argument, NULL, 0},
-        {"listen", required_argument, NULL, 0},     {"on-load", required_argument, NULL, 0},
-        {"on-failure", required_argument, NULL, 0}, {"follow", required_argument, NULL, 'f'},
-        {"topic", required_argument, NULL, 't'},    {0},
+        {"store", required_argument, NULL, 0},
+        {"dwctl", required_argument, NULL, 0},
+        {"kafka", required_argument, NULL, 0},
+        {"kafka-config", required_argument, NULL, 0},
+        {"from", required_argument, NULL, 0},
+        {"rejects", required_argument, NULL, 0},
+        {"listen", required_argument, NULL, 0},
+        {"on-load", required_argument, NULL, 0},
+        {"on-failure", required_argument, NULL, 0},
+        {"follow", required_argument, NULL, 'f'},
+        {"topic", required_argument, NULL, 't'},
+        {"sql", no_argument, NULL, 's'},
+        {0},
     };
     const char **single[] = {
         &options->store,        &options->dwctl,   &options->kafka,
@@ -60,9 +67,11 @@ bool options_parse(int argc, char **argv, struct options *options, dw_error *err
     for (int index = 0, kind; (kind = getopt_long(argc, argv, "", known, &index)) != -1;) {
         if (kind == '?')
             return fail(err, DW_USAGE, "unknown option '%s'", argv[optind - 1]);
-        if (*optarg == '\0')
+        if (kind == 's')
+            options->sql = true;
+        else if (*optarg == '\0')
             return fail(err, DW_USAGE, "--%s is empty", known[index].name);
-        if (kind == 0)
+        else if (kind == 0)
             *single[index] = optarg;
         else
             add_once(kind == 'f' ? &options->follow : &options->topics, optarg);

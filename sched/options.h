@@ -1,4 +1,4 @@
-/* What `dwctl serve` hands over: each option as one `--name=value`. */
+/* What `dwctl serve` hands over: each option as one `--name=value`, or `--name` for a flag. */
 #ifndef SCHED_OPTIONS_H
 #define SCHED_OPTIONS_H
 
@@ -20,6 +20,7 @@ struct options {
     const char *from;
     const char *rejects;
     const char *listen;
+    bool sql;
     const char *on_load;
     const char *on_failure;
     const char *token;

@@ -1,6 +1,6 @@
 /* The read-only HTTP server. It answers on threads of its own. */
-#ifndef SCHED_HTTP_H
-#define SCHED_HTTP_H
+#ifndef SCHED_HTTP_HTTP_H
+#define SCHED_HTTP_HTTP_H
 
 #include "monitor.h"
 #include "options.h"

@@ -1,6 +1,6 @@
 /* The listening socket, and which `Host` headers name it. */
-#ifndef SCHED_LISTEN_H
-#define SCHED_LISTEN_H
+#ifndef SCHED_HTTP_LISTEN_H
+#define SCHED_HTTP_LISTEN_H
 
 #include "log.h"
 

@@ -1,10 +1,7 @@
 /* /metrics, in Prometheus's text format. */
-#include "api.h"
+#include "routes.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 
 /* 1970-01-01, as a dw_day. */
 enum { UNIX_DAY = 719163 };
@@ -20,9 +17,9 @@ static void single(FILE *out, const char *name, const char *type, const char *he
     fprintf(out, "dwctl_%s %.15g\n", name, value);
 }
 
-static void print_totals(const struct api *api, FILE *out)
+static void print_totals(const struct site *site, FILE *out)
 {
-    struct totals totals = monitor_totals(api->monitor);
+    struct totals totals = monitor_totals(site->monitor);
     const struct {
         const char *name;
         uint64_t value;
@@ -47,36 +44,39 @@ static void print_totals(const struct api *api, FILE *out)
 struct family {
     FILE *out;
     const char *name;
+    enum gauge gauge;
 };
 
-static void print_gauge(void *context, const char *input, uint64_t value)
+static void print_gauge(void *context, const struct input_state *state)
 {
     const struct family *family = context;
+    if (!state->has_gauge[family->gauge])
+        return;
     fprintf(family->out, "dwctl_%s{input=\"", family->name);
-    for (; *input; input++) {
+    for (const char *input = state->name; *input; input++) {
         if (*input == '"' || *input == '\\' || *input == '\n')
             fputc('\\', family->out);
         fputc(*input == '\n' ? 'n' : *input, family->out);
     }
-    fprintf(family->out, "\"} %" PRIu64 "\n", value);
+    fprintf(family->out, "\"} %" PRIu64 "\n", state->gauges[family->gauge]);
 }
 
-static void print_inputs(const struct api *api, FILE *out)
+static void print_inputs(const struct site *site, FILE *out)
 {
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         char name[64];
         snprintf(name, sizeof name, "input_%s", GAUGES[gauge].name);
         describe(out, name, "gauge", GAUGES[gauge].help);
-        monitor_each_gauge(api->monitor, gauge, print_gauge, &(struct family){out, name});
+        monitor_each_input(site->monitor, print_gauge, &(struct family){out, name, gauge});
     }
 }
 
 /* A day is given as its midnight in UTC. Table names need no escaping. */
-static bool print_tables(const struct api *api, FILE *out, const char *column, const char *name,
+static bool print_tables(const struct site *site, FILE *out, const char *column, const char *name,
                          const char *help, dw_error *err)
 {
     dw_rows *rows;
-    dw_status status = dw_tables(api->store, &rows, err);
+    dw_status status = dw_tables(site->store, &rows, err);
     describe(out, name, "gauge", help);
     while (status == DW_OK && (status = dw_rows_next(rows, err)) == DW_OK) {
         const dw_value *table = dw_rows_find(rows, "table"), *value = dw_rows_find(rows, column);
@@ -89,10 +89,10 @@ static bool print_tables(const struct api *api, FILE *out, const char *column, c
     return status == DW_DONE;
 }
 
-static bool print_schedule(const struct api *api, FILE *out, dw_error *err)
+static bool print_schedule(const struct site *site, FILE *out, dw_error *err)
 {
     dw_schedule schedule;
-    if (dw_schedule_at(api->store, wall_clock(), &schedule, err) != DW_OK)
+    if (dw_schedule_at(site->store, wall_clock(), &schedule, err) != DW_OK)
         return false;
     single(out, "today_timestamp_seconds", "gauge",
            "Today in the warehouse's zone, as its midnight in UTC.",
@@ -116,30 +116,26 @@ static bool print_schedule(const struct api *api, FILE *out, dw_error *err)
     return true;
 }
 
-static void print_disk(const struct api *api, FILE *out)
+static void print_disk(const struct site *site, FILE *out)
 {
-    char path[PATH_MAX];
-    struct stat file;
-    struct statvfs disk;
-    snprintf(path, sizeof path, "%s/data.mdb", api->folder);
-    if (stat(path, &file) == 0)
-        single(out, "store_size_bytes", "gauge", "The size of the data file.",
-               (double)file.st_size);
-    if (statvfs(api->folder, &disk) == 0)
+    struct disk disk = disk_measure(site);
+    if (disk.store_bytes >= 0)
+        single(out, "store_size_bytes", "gauge", "The size of the data file.", disk.store_bytes);
+    if (disk.free_bytes >= 0)
         single(out, "disk_free_bytes", "gauge", "Free space on the store's file system.",
-               (double)disk.f_bavail * (double)disk.f_frsize);
+               disk.free_bytes);
 }
 
-bool metrics_print(const struct api *api, FILE *out, dw_error *err)
+bool print_metrics(const struct site *site, FILE *out, dw_error *err)
 {
-    print_totals(api, out);
-    print_inputs(api, out);
-    print_disk(api, out);
-    return print_schedule(api, out, err) &&
-           print_tables(api, out, "rows", "table_rows", "Rows of a table, or events of a source.",
+    print_totals(site, out);
+    print_inputs(site, out);
+    print_disk(site, out);
+    return print_schedule(site, out, err) &&
+           print_tables(site, out, "rows", "table_rows", "Rows of a table, or events of a source.",
                         err) &&
-           print_tables(api, out, "loaded_through", "table_loaded_through_timestamp_seconds",
+           print_tables(site, out, "loaded_through", "table_loaded_through_timestamp_seconds",
                         "A table's last loaded day, as its midnight in UTC.", err) &&
-           print_tables(api, out, "stale_from", "table_stale_from_timestamp_seconds",
+           print_tables(site, out, "stale_from", "table_stale_from_timestamp_seconds",
                         "A stale table's first wrong day, as its midnight in UTC.", err);
 }

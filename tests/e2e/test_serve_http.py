@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -52,6 +53,33 @@ def test_bodies_are_what_dwctl_prints(w, daemon):
     assert daemon.json("/v1/runs?limit=1") == daemon.json("/v1/runs")[-1:]
     head = daemon.request(ROW, "HEAD")
     assert (head.status, head.text, head.getheader("Content-Type")) == (200, "", "application/json")
+
+
+def test_a_key_may_be_given_as_parameters_and_the_target_as_a_whole_url(daemon):
+    row = daemon.json(ROW)
+    assert daemon.json(f"/v1/tables/z/rows?key={quote(KEY, safe='')}&key=7") == row
+    assert "not both" in daemon.request(f"{ROW}?key=1").text
+    assert daemon.json(f"HTTP://localhost:{daemon.port}{ROW}?as_of={day(2)}") == row
+    assert "<html" in daemon.request("http://localhost").text
+    assert daemon.request(f"http://shop.example{ROW}", Host="localhost").status == 403
+
+
+def test_the_inputs_are_listed_with_position_and_lag(w, daemon):
+    until(lambda: [row["lag_bytes"] for row in daemon.json("/v1/inputs")] == [None, 0])
+    file, path = daemon.json("/v1/inputs")
+    assert (file["input"], path["input"], path["trouble"]) == ("file:1", str(w.folder / 'c"d\\c'), None)
+    assert file["position"].startswith(f"{Path(path['input']).stat().st_size} 3 ")
+
+
+def test_the_calendar_has_each_day_with_its_events_and_state(daemon):
+    days = daemon.json(f"/v1/calendar?through={day(3)}&days=4")
+    assert [tuple(row.values()) for row in days] == [
+        (day(0), 0, None, False), (day(1), 1, "loaded", False), (day(2), 1, "loaded", False),
+        (day(3), 0, "loaded", False)]
+    assert daemon.json("/v1/calendar")[-1]["day"] == daemon.json("/v1/daemon")["today"]
+    assert len(daemon.json("/v1/calendar?through=0001-01-02")) == 2
+    for wrong in ("days=0", "days=99999", "through=9999-99-99"):
+        assert daemon.request(f"/v1/calendar?{wrong}").status == 400
 
 
 def test_a_wrong_call_gets_its_cause(daemon):

@@ -28,11 +28,20 @@ class Browser:
         self.unread, self.serial, self.session, self.events = b"", 0, {}, []
 
     def __enter__(self):
+        return self
+
+    @contextlib.contextmanager
+    def tab(self):
+        """The other calls act on this tab, which starts with nothing stored."""
         target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", flatten=True, **target)
+        self.session, self.events = self.call("Target.attachToTarget", flatten=True, **target), []
         self.call("Runtime.enable")
         self.call("Network.enable")
-        return self
+        try:
+            yield self
+        finally:
+            self.session = {}
+            self.call("Target.closeTarget", **target)
 
     def __exit__(self, *_):
         with self.process, contextlib.suppress(ProcessLookupError):
@@ -60,7 +69,7 @@ class Browser:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def evaluate(self, script):
-        answer = self.call("Runtime.evaluate", expression=script, returnByValue=True)
+        answer = self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
@@ -74,8 +83,22 @@ class Browser:
     def all(self, selector, member="textContent"):
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(node => node.{member})")
 
+    def expect(self, selector, want, member="textContent"):
+        """Waits until exactly these are shown."""
+        with contextlib.suppress(AssertionError):
+            until(lambda: self.all(selector, member) == want)
+        assert self.all(selector, member) == want
+
     def wait_for(self, selector, text):
         until(lambda: any(text in found for found in self.all(selector)), f"{text!r} in {selector}")
+
+    def click(self, selector):
+        self.evaluate(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def fill(self, selector, *values):
+        """Types a value into each field that matches."""
+        self.evaluate(f"document.querySelectorAll({json.dumps(selector)}).forEach((field, place) => {{"
+                      f"field.value = {json.dumps(values)}[place]; field.dispatchEvent(new Event('change')); }})")
 
     def submit(self, field, value):
         self.evaluate(f"(field => {{ field.value = {json.dumps(value)}; field.form.requestSubmit(); }})"

@@ -71,6 +71,14 @@ class Daemon:
             os.killpg(self.process.pid, signal.SIGKILL)  # its loads too
         self.process.wait()
 
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def log(self):
         return self.log_path.read_text(errors="replace")
 
