@@ -87,6 +87,8 @@ static dw_status ingest_files(call *c, const char *source, dw_reading reading,
         .full = call_has(c, OPT_FULL),
         .replace = call_has(c, OPT_REPLACE),
         .rejects_path = call_text(c, OPT_REJECTS),
+        .at = call_text(c, OPT_AT),
+        .refill = call_has(c, OPT_REFILL),
     };
     dw_ingest *ingest = NULL;
     dw_status status = dw_ingest_open_with(c->store, &how, &ingest, err);
@@ -131,6 +133,14 @@ static dw_status load(call *c, const char *table, dw_error *err)
         .dry_run = call_has(c, OPT_DRY_RUN),
         .scheduled = call_has(c, OPT_SCHEDULED),
     };
+    if (call_has(c, OPT_AT)) {
+        dw_instant at = 0;
+        dw_schedule then;
+        if (dw_instant_parse(c->store, call_text(c, OPT_AT), &at, err) != DW_OK ||
+            dw_schedule_at(c->store, at, &then, err) != DW_OK)
+            return err->code;
+        how.day = then.today;
+    }
     return dw_load(c->store, &how, &c->rows, err);
 }
 
@@ -163,6 +173,8 @@ dw_status cmd_merge(call *c, dw_error *err)
     const char *table = c->arguments[0];
     const char *const *paths = c->arguments + 1;
     size_t count = c->count - 1;
+    if (!call_has(c, OPT_DATE) && !call_has(c, OPT_AT))
+        return fail(err, DW_USAGE, "merge needs --date DAY, or for a dump --at TIME");
     if (count == 0) {
         for (const option_use *use = c->command->options; use->id; use++)
             if (call_has(c, use->id) && use->id != OPT_DATE && use->id != OPT_DRY_RUN)

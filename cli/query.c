@@ -106,5 +106,7 @@ dw_status cmd_runs(call *c, dw_error *err)
 
 dw_status cmd_rejects(call *c, dw_error *err)
 {
+    if (call_has(c, OPT_CLEAR))
+        return dw_rejects_clear(c->store, err);
     return dw_rejects(c->store, (size_t)c->option[OPT_LIMIT].number, &c->rows, err);
 }

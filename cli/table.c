@@ -86,6 +86,10 @@ const option options[OPTION_COUNT] = {
         "needs `\"deletes\": \"apply\"` on the source"),
     [OPT_REPLACE] = FLAG("replace",
         "first remove the day's plain rows and their `--full`; change events stay"),
+    [OPT_REFILL] = FLAG("refill",
+        "events that are stored already gain the columns that were declared since"),
+    [OPT_CLEAR] = FLAG("clear",
+        "end the troubles that rejects and drift have raised so far; the list stays"),
     [OPT_REJECTS] = VALUE("rejects", PATH, "FILE",
         "append rejected lines to this file, unmasked, to be mended and ingested again"),
     [OPT_SCHEDULED] = FLAG("scheduled",
@@ -137,7 +141,9 @@ const option options[OPTION_COUNT] = {
 #define READING_OPTIONS USE(OPT_ENCODING), USE(OPT_DATE_ORDER), USE(OPT_DECIMAL_COMMA)
 #define INGEST_OPTIONS \
     USE(OPT_STRICT), USE(OPT_DRY_RUN), USE(OPT_REJECTS), USE(OPT_FULL), USE(OPT_REPLACE), \
-    USE(OPT_INPUT), READING_OPTIONS
+    USE(OPT_REFILL), USE(OPT_INPUT), READING_OPTIONS
+#define USE_AT USE(OPT_AT, .excludes = OPT_DATE, .help = "for plain rows, in place of `--date`: " \
+    "the moment at which they were read, so that later changes come after them")
 
 const option_use common_options[] = {
     USE(OPT_STORE), USE(OPT_FORMAT), USE(OPT_OPEN_END), USE(OPT_SPREADSHEET), USE(OPT_HELP),
@@ -221,7 +227,7 @@ const command commands[] = {
             "within a second.",
         .options = {
             USE(OPT_DATE, .help = "the day of every event, whatever its time; plain rows need it"),
-            USE(OPT_SOURCE), INGEST_OPTIONS,
+            USE_AT, USE(OPT_SOURCE), INGEST_OPTIONS,
         },
         .examples = {"dwctl ingest shop.jsonl",
                      "dwctl ingest --source ods_user_info --date 2020-06-17 users.csv"},
@@ -244,10 +250,11 @@ const command commands[] = {
         .summary = "ingest a day's files and load one table",
         .details = "Ingests the files, if any, into the table's source, then loads that table and "
             "those that it looks up. Files hold events, unless `--input` or the extension `.csv` "
-            "or `.tsv` says rows; `-` is standard input. It prints the report of each step.",
+            "or `.tsv` says rows; `-` is standard input. It needs `--date` or `--at`, and loads "
+            "through that day. It prints the report of each step.",
         .options = {
-            USE(OPT_DATE, .required = true, .help = "the day of the files, and the last to load"),
-            INGEST_OPTIONS,
+            USE(OPT_DATE, .help = "the day of the files, and the last to load"),
+            USE_AT, INGEST_OPTIONS,
         },
         .examples = {"dwctl merge dim_user_info --date 2020-06-17 users.csv"},
     },
@@ -339,7 +346,7 @@ const command commands[] = {
         .summary = "list rejected events",
         .details = "Prints the place and the reason of the newest 10,000 rejects, oldest first. "
             "The store does not keep the lines themselves: `ingest --rejects` does.",
-        .options = {USE(OPT_LIMIT)},
+        .options = {USE(OPT_LIMIT), USE(OPT_CLEAR, .excludes = OPT_LIMIT)},
         .examples = {"dwctl rejects --limit 10"},
     },
     {

@@ -26,7 +26,9 @@ typedef enum option_id {
     OPT_STRICT,
     OPT_FULL,
     OPT_REPLACE,
+    OPT_REFILL,
     OPT_REJECTS,
+    OPT_CLEAR,
     OPT_SCHEDULED,
     OPT_COLUMNS,
     OPT_KEY,
@@ -88,7 +90,7 @@ typedef struct option_use {
     option_id excludes;
 } option_use;
 
-enum { COMMAND_OPTIONS_MAX = 12, COMMAND_EXAMPLES_MAX = 4, ANY_NUMBER = INT32_MAX };
+enum { COMMAND_OPTIONS_MAX = 24, COMMAND_EXAMPLES_MAX = 4, ANY_NUMBER = INT32_MAX };
 
 struct call;
 typedef dw_status command_function(struct call *call, dw_error *err);

@@ -337,6 +337,10 @@ typedef struct dw_ingest_request {
     dw_day day;
     bool strict, dry_run, full, replace;
     const char *rejects_path;
+    /* In place of `day`, for plain rows: the moment at which they were read, written as in dw_when.
+     * Changes made after it come after them. */
+    const char *at;
+    bool refill; /* a replayed event gives its stored copy the columns that were declared since */
 } dw_ingest_request;
 
 DW_API dw_status dw_ingest_open_with(dw_store *store, const dw_ingest_request *request,
@@ -567,6 +571,9 @@ typedef struct dw_rejects_request {
 
 DW_API dw_status dw_rejects_with(dw_store *store, const dw_rejects_request *request, dw_rows **rows,
                                  dw_error *err);
+
+/* Ends the troubles that rejects and drift have raised so far. The list of rejects stays. */
+DW_API dw_status dw_rejects_clear(dw_store *store, dw_error *err);
 
 /* ---- The schedule ---------------------------------------------------------------------------- */
 

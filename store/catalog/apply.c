@@ -9,6 +9,7 @@
 
 #include "catalog/catalog.h"
 #include "catalog/definition.h"
+#include "catalog/drift.h"
 #include "catalog/forgotten.h"
 #include "catalog/ledger.h"
 #include "catalog/state.h"
@@ -181,7 +182,8 @@ static void compare_columns(struct pair *pair)
         compare_type(pair, old, new);
         if (pair->new->kind == KIND_SOURCE &&
             (!same_text(old->from, new->from) || !same_text(old->zone_name, new->zone_name) ||
-             old->type.micros != new->type.micros))
+             !same_text(old->bootstrap_zone_name, new->bootstrap_zone_name) ||
+             old->type.unit != new->type.unit))
             tell(pair->plan, PLACE(pair->new, "columns", new), "changed", FROM_NOW_ON);
         reordered |= previous && old < previous;
         previous = old;
@@ -207,6 +209,8 @@ static void compare_source(struct pair *pair)
         tell(pair->plan, PLACE(new, "deletes", NULL), "changed", FROM_NOW_ON);
     if (old->absent_is_null != new->absent_is_null)
         tell(pair->plan, PLACE(new, "absent", NULL), "changed", FROM_NOW_ON);
+    if (old->unfit_is_null != new->unfit_is_null)
+        tell(pair->plan, PLACE(new, "unfit", NULL), "changed", FROM_NOW_ON);
 }
 
 static bool same_track(const struct relation *old, const struct relation *new)
@@ -299,6 +303,7 @@ static void add_relation(struct pair *pair)
 static void plan_relation(struct plan *plan, struct relation *new)
 {
     struct pair pair = {plan, schema_find(plan->txn.schema, new->name), new, {0}};
+    size_t changes = plan->changes;
     if (pair.old)
         compare_relation(&pair);
     else
@@ -310,6 +315,8 @@ static void plan_relation(struct plan *plan, struct relation *new)
     if (!plan->options.dry_run) {
         slots_save(plan->txn.kv, new);
         state_put(&plan->txn, new, &pair.state);
+        if (new->kind == KIND_SOURCE && plan->changes > changes)
+            drift_clear(&plan->txn, new);
     }
 }
 

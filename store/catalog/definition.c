@@ -124,24 +124,29 @@ static void define_type(const struct node *node, struct type *type)
 static void define_column_options(const struct compiler *compiler, const struct node *node,
                                   struct column *column)
 {
-    if (!node_options(node, WORDS("type", "from", "mask", "zone", "unit")))
+    if (!node_options(node, WORDS("type", "from", "mask", "zone", "bootstrap_zone", "unit")))
         return;
     struct node type = node_member(node, "type"), from = node_member(node, "from");
     struct node mask = node_member(node, "mask"), zone = node_member(node, "zone");
     struct node unit = node_member(node, "unit");
+    struct node bootstrap_zone = node_member(node, "bootstrap_zone");
     define_type(&type, &column->type);
     if (from.json)
         column->from = keep(compiler, name_of(&from, node_text(&from), column_name_fault));
     if (mask.json && column->type.id != DW_TEXT)
         node_fail(&mask, "only a text column can be masked");
-    if ((zone.json || unit.json) && column->type.id != DW_TIMESTAMP)
-        node_fail(zone.json ? &zone : &unit, "is only for a timestamp column");
+    const struct node *of_time = zone.json ? &zone : unit.json ? &unit : &bootstrap_zone;
+    if (of_time->json && column->type.id != DW_TIMESTAMP)
+        node_fail(of_time, "is only for a timestamp column");
     if (mask.json)
         column->type.mask =
             node_choice(&mask, WORDS("md5", "hmac-sha256"), 0) ? MASK_HMAC_SHA256 : MASK_MD5;
     if (zone.json)
         column->type.zone = define_zone(compiler, &zone, &column->zone_name);
-    column->type.micros = node_choice(&unit, WORDS("ms", "us"), 0);
+    if (bootstrap_zone.json)
+        column->type.bootstrap_zone =
+            define_zone(compiler, &bootstrap_zone, &column->bootstrap_zone_name);
+    column->type.unit = (enum time_unit)node_choice(&unit, WORDS("ms", "us", "ns"), UNIT_MS);
     compiler->schema->keyed |= column->type.mask == MASK_HMAC_SHA256;
 }
 
@@ -172,7 +177,7 @@ static void check_mask_agrees(const struct node *node, const struct schema *sche
             continue;
         for (size_t i = 0; i < other->column_count; i++) {
             const struct column *twin = &other->columns[i];
-            if (!twin->type.mask != !column->type.mask && strcmp(twin->from, column->from) == 0)
+            if (!twin->type.mask != !column->type.mask && strcasecmp(twin->from, column->from) == 0)
                 node_fail(node, "%s.%s is the same upstream column; mask both or neither",
                           other->name, twin->name);
         }
@@ -213,23 +218,31 @@ static void define_key(const struct node *key, struct relation *source)
     }
 }
 
+/* Of an option that is "null" or, by default, the word `otherwise`. */
+static bool chooses_null(const struct node *source, const char *name, const char *otherwise)
+{
+    struct node option = node_member(source, name);
+    if (cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(source->json, name)))
+        node_fail(&option, "write \"null\" in quotes, or \"%s\"", otherwise);
+    return node_choice(&option, WORDS(otherwise, "null"), 0);
+}
+
 static void define_source(const struct compiler *compiler, const struct node *node)
 {
     struct relation *source = define_relation(compiler, node, KIND_SOURCE);
-    if (!source || !node_options(node, WORDS("from", "key", "columns", "deletes", "absent")))
+    if (!source ||
+        !node_options(node, WORDS("from", "key", "columns", "deletes", "absent", "unfit")))
         return;
     struct node from = node_member(node, "from"), columns = node_member(node, "columns");
     struct node key = node_member(node, "key"), deletes = node_member(node, "deletes");
-    struct node absent = node_member(node, "absent");
     const char *upstream = name_of(&from, node_text(&from), upstream_name_fault);
     if (upstream)
         upstream_set(source, bytes_text(upstream), &compiler->schema->arena);
     define_columns(compiler, &columns, source);
     define_key(&key, source);
     source->apply_deletes = node_choice(&deletes, WORDS("ignore", "apply"), 0);
-    source->absent_is_null = node_choice(&absent, WORDS("keep", "null"), 0);
-    if (cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(node->json, "absent")))
-        node_fail(&absent, "write \"null\" in quotes, or \"keep\"");
+    source->absent_is_null = chooses_null(node, "absent", "keep");
+    source->unfit_is_null = chooses_null(node, "unfit", "reject");
 }
 
 static void define_routes_from(const struct compiler *compiler, const struct node *list)

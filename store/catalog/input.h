@@ -7,6 +7,7 @@
 enum input_fact {
     INPUT_POSITION = 'p',    /* text that its reader chose */
     INPUT_TRANSACTION = 'x', /* the upstream transaction that is open there */
+    INPUT_RECENT = 'r',      /* its snapshot, and its last second's changes */
     INPUT_TROUBLE = 't'      /* text: why it has stopped */
 };
 

@@ -78,69 +78,6 @@ const struct column *relation_column(const struct relation *relation, const char
     return NULL;
 }
 
-/* After a mismatch only the last star need take one more byte: earlier ones gain nothing by it. */
-bool pattern_matches(struct bytes pattern, struct bytes text)
-{
-    size_t p = 0, t = 0, after_star = 0, star_took = 0;
-    while (t < text.size) {
-        if (p < pattern.size && pattern.data[p] == '*') {
-            after_star = ++p;
-            star_took = t;
-        } else if (p < pattern.size && pattern.data[p] == text.data[t]) {
-            p++;
-            t++;
-        } else if (after_star) {
-            p = after_star;
-            t = ++star_took;
-        } else {
-            return false;
-        }
-    }
-    while (p < pattern.size && pattern.data[p] == '*')
-        p++;
-    return p == pattern.size;
-}
-
-bool relation_takes(const struct relation *relation, const char *database, const char *table)
-{
-    if (!relation->from_table ||
-        !pattern_matches(bytes_text(relation->from_table), bytes_text(table)))
-        return false;
-    return !database || !relation->from_database ||
-           pattern_matches(bytes_text(relation->from_database), bytes_text(database));
-}
-
-bool schema_routes_from(const struct schema *schema, const char *database, const char *table)
-{
-    for (size_t i = 0; i < schema->routes_from_count; i++) {
-        const char *name = schema->routes_from[i], *dot = strchr(name, '.');
-        if (dot && database &&
-            !pattern_matches(bytes_of(name, (size_t)(dot - name)), bytes_text(database)))
-            continue;
-        if (pattern_matches(bytes_text(dot ? dot + 1 : name), bytes_text(table)))
-            return true;
-    }
-    return false;
-}
-
-enum mask schema_live_mask(const struct schema *schema, const char *table, const char *name)
-{
-    enum mask mask = MASK_NONE;
-    SCHEMA_EACH (source, schema) {
-        if (source->kind != KIND_SOURCE)
-            break;
-        if (!relation_takes(source, NULL, table))
-            continue;
-        for (size_t i = 0; i < source->column_count; i++) {
-            const struct column *column = &source->columns[i];
-            if (column->type.mask > mask &&
-                (strcmp(name, column->from) == 0 || strcmp(name, column->name) == 0))
-                mask = column->type.mask;
-        }
-    }
-    return mask;
-}
-
 bool relation_looks_up(const struct relation *snapshot, const struct relation *zipper)
 {
     for (size_t i = 0; i < snapshot->lookup_count; i++) {

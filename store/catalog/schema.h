@@ -16,7 +16,8 @@ struct column {
 
     const char *from;      /* sources and live tables: the upstream name; never NULL there */
     const char *zone_name; /* sources: the option `zone`, or NULL */
-    enum mask live_mask;   /* live tables: the mask of a source that takes the route's table */
+    const char *bootstrap_zone_name;
+    enum mask live_mask; /* live tables: the mask of a source that takes the route's table */
 
     /* Tables. */
     const struct column *origin; /* in the source, or in the table that `lookup` names */
@@ -48,6 +49,7 @@ struct relation {
     const char *from_table;    /* a pattern; NULL for a live table whose route is gone */
     bool apply_deletes;
     bool absent_is_null;
+    bool unfit_is_null;
 
     /* Tables. */
     const struct relation **reads; /* the sources and tables that its rows are made from */
@@ -115,9 +117,18 @@ const struct column *relation_column(const struct relation *relation, const char
  * table that reads itself through others. */
 const struct relation *schema_order(struct schema *schema);
 
-/* Whether the relation takes the events of that upstream table. A NULL `database` is any. */
+/* A table of an upstream database. NULL stands for any database or schema, and "" for none. */
+struct upstream_table {
+    const char *database, *schema, *name;
+};
+
+/* Whether the relation takes the events of that table; or of one so named in any schema. */
+bool relation_is_fed(const struct relation *relation, const struct upstream_table *table);
 bool relation_takes(const struct relation *relation, const char *database, const char *table);
-bool schema_routes_from(const struct schema *schema, const char *database, const char *table);
+bool schema_routes_from(const struct schema *schema, const struct upstream_table *table);
+
+/* Whether the `from` of a source, or of a live table that has a route, has a `*`. */
+bool relation_is_sharded(const struct relation *relation);
 
 /* Whether `pattern`, in which only `*` is special, matches all of `text`. */
 bool pattern_matches(struct bytes pattern, struct bytes text);

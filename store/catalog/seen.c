@@ -2,6 +2,8 @@
 
 #include "catalog/sides.h"
 
+#include <strings.h>
+
 #include "catalog/names.h"
 
 /* Columns stop short of the limit, so that they cannot crowd out the databases. */
@@ -23,10 +25,16 @@ bool seen_add(const struct txn *txn, const struct relation *source, enum seen_ki
     return !failed(txn->err);
 }
 
+static bool spells(struct bytes name, const char *other)
+{
+    return strlen(other) == name.size &&
+           strncasecmp(other, (const char *)name.data, name.size) == 0;
+}
+
 static bool declares(const struct relation *source, struct bytes name)
 {
     for (size_t i = 0; i < source->column_count; i++) {
-        if (bytes_are(name, source->columns[i].name) || bytes_are(name, source->columns[i].from))
+        if (spells(name, source->columns[i].name) || spells(name, source->columns[i].from))
             return true;
     }
     return false;

@@ -1,11 +1,11 @@
-/* Undeclared columns and feeding databases. */
+/* Undeclared columns, and the databases and schemas that feed a source. */
 #ifndef CATALOG_SEEN_H
 #define CATALOG_SEEN_H
 
 #include "catalog/store.h"
 
 /* Names that a source has met, in `#seen/<source>`; at most a thousand are kept. */
-enum seen_kind { SEEN_COLUMN = 'c' /* undeclared */, SEEN_DATABASE = 'd' };
+enum seen_kind { SEEN_COLUMN = 'c' /* undeclared */, SEEN_DATABASE = 'd', SEEN_SCHEMA = 's' };
 
 /* Whether the name is new, and was kept. */
 bool seen_add(const struct txn *txn, const struct relation *source, enum seen_kind kind,

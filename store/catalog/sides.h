@@ -39,9 +39,12 @@ enum side_key {
     X(SIDE_ROUTE_STAMPS, "route-stamps", OF_STORE, BY_OTHER)                                       \
     X(SIDE_BOOTSTRAPS, "bootstraps", OF_STORE, BY_OTHER)                                           \
     X(SIDE_TOUCHED, "touched", OF_STORE, BY_OTHER)                                                 \
+    X(SIDE_LOGS, "logs", OF_STORE, BY_OTHER)                                                       \
     X(SIDE_MOVED, "moved", OF_SOURCE, BY_EVENT)                                                    \
     X(SIDE_MARKS, "marks", OF_SOURCE, BY_OTHER)                                                    \
     X(SIDE_SEEN, "seen", OF_SOURCE, BY_OTHER)                                                      \
+    X(SIDE_DUMPS, "dumps", OF_SOURCE, BY_OTHER)                                                    \
+    X(SIDE_DRIFT, "drift", OF_SOURCE, BY_OTHER)                                                    \
     X(SIDE_FORGOTTEN, "forgotten", OF_SOURCE | OF_LIVE, BY_OTHER)                                  \
     X(SIDE_GONE, "gone", OF_LIVE, BY_ROW)                                                          \
     X(SIDE_TRUNCATED, "truncated", OF_LIVE, BY_OTHER)                                              \

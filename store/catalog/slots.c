@@ -114,6 +114,20 @@ void slots_save(struct kv_txn *kv, const struct relation *relation)
     buf_free(&slots);
 }
 
+void slots_set_since(struct kv_txn *kv, const struct relation *table, size_t index, dw_day since)
+{
+    struct buf slots = {.err = kv_error(kv)};
+    struct entry_name name;
+    struct unpack in = stored_slots(kv, table);
+    struct slot slot;
+    for (size_t i = 0; take_slot(kv, &in, &slot); i++) {
+        slot.since = i == index ? (uint64_t)since : slot.since;
+        add_slot(&slots, &slot);
+    }
+    catalog_put(kv, name_entry(table, &name), buf_view(&slots));
+    buf_free(&slots);
+}
+
 void slots_load(struct kv_txn *kv, struct relation *relation, struct arena *arena)
 {
     uint8_t shapes[DW_COLUMNS_MAX];

@@ -54,6 +54,9 @@ bool txn_check_secret(struct txn *txn, bool writing);
 /* Makes the catalog's side parts in a new data file, where they must exist even while empty. */
 void catalog_make_parts(struct kv_txn *kv);
 
+/* Changes the `since` of a table's column; txn_schema_changed makes it hold. */
+void slots_set_since(struct kv_txn *kv, const struct relation *table, size_t slot, dw_day since);
+
 /* Keyed with the secret of `options`, which may be NULL; an empty secret is none. */
 void store_masker(const dw_options *options, struct masker *masker);
 

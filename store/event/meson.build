@@ -1,3 +1,4 @@
 store_sources += files(
-  'order.c', 'partitions.c', 'record.c', 'repeats.c', 'watermark.c',
+  'flips.c', 'identity.c', 'logs.c', 'order.c', 'partitions.c', 'record.c', 'repeats.c',
+  'watermark.c',
 )

@@ -59,6 +59,7 @@ uint64_t source_prune(const struct txn *txn, const struct relation *source, dw_d
         store_progress(txn->store, "prune", "events", count, 0);
     }
     prune_side(kv_side(txn->kv, SIDE_MARKS, source->name), true, day);
+    prune_side(kv_side(txn->kv, SIDE_DUMPS, source->name), true, day);
     prune_side(kv_side(txn->kv, SIDE_MOVED, source->name), false, day);
     return count;
 }

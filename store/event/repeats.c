@@ -1,8 +1,8 @@
-/* Two lines that share the top 44 bits of their identities count as repeats. That is harmless: they
- * stay different, and get the same numbers in a replay. */
+/* Two lines that share the top 44 bits of their identities count as identical. That is harmless:
+ * they stay different, and get the same numbers in a replay. */
 #include "event/repeats.h"
 
-#include "event/order.h"
+#include "event/record.h"
 
 enum {
     COUNT_BITS = 20,
@@ -12,7 +12,6 @@ enum {
 };
 
 #define COUNT_MASK ((UINT64_C(1) << COUNT_BITS) - 1)
-#define ODD_CONSTANT UINT64_C(0x9e3779b97f4a7c15)
 
 static void clear(struct repeats *self)
 {
@@ -64,7 +63,7 @@ static bool make_room(struct repeats *self)
     return true;
 }
 
-/* How many repeats came before. */
+/* How many identical lines came before. */
 static uint64_t count_line(struct repeats *self, uint64_t identity)
 {
     if (!make_room(self))
@@ -83,14 +82,13 @@ uint64_t repeats_number(struct repeats *self, const struct event *event, uint64_
     if (!event->in_transaction || event->transaction != self->transaction || went_back)
         repeats_end(self);
     bool alone = !event->in_transaction || event->numbered || (event->commit && !self->open);
-    if (identity && !alone)
-        identity += count_line(self, identity) * ODD_CONSTANT;
+    uint64_t number = identity && !alone ? count_line(self, identity) : 0;
     self->open = event->in_transaction;
     self->transaction = event->transaction;
     self->position = event->position;
     if (event->commit)
         repeats_end(self);
-    return identity;
+    return number;
 }
 
 void repeats_encode(const struct repeats *self, struct buf *out)

@@ -1,5 +1,6 @@
 /* Identical lines inside one upstream transaction are separate events: a→b, b→a, a→b ends at b. So
- * each line is numbered among its repeats, the same way whenever the transaction is replayed. */
+ * each line is numbered among those that are identical to it, the same way whenever the transaction
+ * is replayed. Lines that name no transaction are left to event/flips.h. */
 #ifndef EVENT_REPEATS_H
 #define EVENT_REPEATS_H
 
@@ -14,8 +15,9 @@ struct repeats {
     size_t used;
 };
 
-/* Moves on to a line, and returns its identity with its number mixed in. Only the transaction and
- * the position of `event` are read. An `identity` of 0 is of a line that is not stored. */
+/* Moves on to a line, and returns how many identical ones its transaction has had. Only the
+ * transaction and the position of `event` are read. An `identity` of 0 is of a line that is not
+ * stored. */
 uint64_t repeats_number(struct repeats *repeats, const struct event *event, uint64_t identity);
 
 void repeats_end(struct repeats *repeats);

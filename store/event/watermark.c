@@ -1,86 +1,90 @@
 #include "event/watermark.h"
 
-enum { TIME_BYTES = 7 };
-
-bool watermark_decode(struct watermark *watermark, struct bytes bytes)
+bool watermark_decode(struct watermark *self, struct bytes bytes)
 {
     struct unpack in = unpack_of(bytes);
-    watermark->known = bytes.size > 0;
-    watermark->recent.size = 0;
-    if (!watermark->known)
+    self->known = bytes.size > 0;
+    self->recent.size = 0;
+    if (!self->known)
         return true;
-    place_take(&in, (dw_instant)take_fixed(&in, TIME_BYTES), &watermark->place);
+    self->own_time = (dw_instant)take_fixed(&in, RECORD_TIME_BYTES);
+    place_take(&in, self->own_time, &self->place);
     if (in.bad || in.left % RECORD_SUFFIX_BYTES)
         return false;
-    buf_bytes(&watermark->recent, take_rest(&in));
+    buf_bytes(&self->recent, take_rest(&in));
     return true;
 }
 
-void watermark_encode(const struct watermark *watermark, struct buf *out)
+void watermark_encode(const struct watermark *self, struct buf *out)
 {
-    buf_fixed(out, (uint64_t)watermark->place.time, TIME_BYTES);
-    place_encode(&watermark->place, watermark->place.time, out);
-    buf_bytes(out, buf_view(&watermark->recent));
+    buf_fixed(out, (uint64_t)self->own_time, RECORD_TIME_BYTES);
+    place_encode(&self->place, self->own_time, out);
+    buf_bytes(out, buf_view(&self->recent));
 }
 
-bool watermark_is_before(const struct watermark *watermark, const struct place *place,
+bool watermark_is_before(const struct watermark *self, const struct place *place,
                          struct calendar *calendar)
 {
-    const struct place *newest = &watermark->place;
-    int order = 0;
-    if (!watermark->known || place_follows(place, newest))
-        return true;
-    if (!place_log_order(place, newest, &order))
-        return place->time >= newest->time;
-    if (place->time == newest->time)
-        return order >= 0;
-    if (place->position.known && newest->position.known &&
-        calendar_day(calendar, place->time) == calendar_day(calendar, newest->time) && order != 0)
-        return order > 0;
-    return place->time > newest->time || order == 0;
+    return !self->known || place_supersedes(place, &self->place, self->own_time, calendar);
 }
 
-/* The offset in `recent` of the first suffix that is not below the event's, which it writes. */
-static size_t find_recent(const struct watermark *watermark, const struct record *event,
-                          uint8_t suffix[RECORD_SUFFIX_BYTES])
+/* Whether `recent` has the event. `*at` is the offset at which it is, or belongs. */
+static bool find_recent(const struct watermark *self, const struct record *event, size_t *at)
 {
+    uint8_t suffix[RECORD_SUFFIX_BYTES];
     record_suffix(event, suffix);
     size_t low = 0;
-    for (size_t high = watermark->recent.size / RECORD_SUFFIX_BYTES; low < high;) {
+    for (size_t high = self->recent.size / sizeof suffix; low < high;) {
         size_t middle = (low + high) / 2;
-        if (memcmp(watermark->recent.data + middle * RECORD_SUFFIX_BYTES, suffix,
-                   RECORD_SUFFIX_BYTES) < 0)
+        if (memcmp(self->recent.data + middle * sizeof suffix, suffix, sizeof suffix) < 0)
             low = middle + 1;
         else
             high = middle;
     }
-    return low * RECORD_SUFFIX_BYTES;
+    *at = low * sizeof suffix;
+    return *at < self->recent.size && memcmp(self->recent.data + *at, suffix, sizeof suffix) == 0;
 }
 
-bool watermark_admit(struct watermark *watermark, const struct record *event,
-                     struct calendar *calendar)
+static bool is_replay(const struct watermark *self, const struct record *event)
 {
-    struct buf *recent = &watermark->recent;
-    uint8_t suffix[RECORD_SUFFIX_BYTES];
-    size_t at = find_recent(watermark, event, suffix);
-    if ((at < recent->size && memcmp(recent->data + at, suffix, sizeof suffix) == 0) ||
-        !watermark_is_before(watermark, &event->place, calendar) ||
-        !buf_push(recent, sizeof suffix))
+    size_t at = 0;
+    if (find_recent(self, event, &at))
+        return true;
+    if (!event->salted)
         return false;
-    memmove(recent->data + at + sizeof suffix, recent->data + at,
-            recent->size - at - sizeof suffix);
-    memcpy(recent->data + at, suffix, sizeof suffix);
+    struct record unsalted = record_unsalted(event);
+    return find_recent(self, &unsalted, &at);
+}
 
-    dw_instant floor = watermark->known ? watermark->place.time : 0;
-    watermark->known = true;
-    watermark->place = event->place;
-    if (watermark->place.time < floor)
-        watermark->place.time = floor;
+/* Adds the event to the recent ones, and drops those that are over a minute older. */
+static void remember(struct watermark *self, const struct record *event)
+{
+    struct buf *recent = &self->recent;
+    size_t at = 0;
+    find_recent(self, event, &at);
+    size_t after = recent->size - at;
+    if (!buf_push(recent, RECORD_SUFFIX_BYTES))
+        return;
+    memmove(recent->data + at + RECORD_SUFFIX_BYTES, recent->data + at, after);
+    record_suffix(event, recent->data + at);
 
-    size_t old = find_recent(
-        watermark, &(struct record){.stated = event->place.time - FOLLOW_ARRIVED}, suffix);
-    recent->size -= old;
-    if (old)
-        memmove(recent->data, recent->data + old, recent->size);
-    return true;
+    find_recent(self, &(struct record){.stated = event->place.time - FOLLOW_ARRIVED}, &at);
+    recent->size -= at;
+    memmove(recent->data, recent->data + at, recent->size);
+}
+
+bool watermark_admit(struct watermark *self, const struct record *event, struct calendar *calendar)
+{
+    if (!event->place.exact_order) {
+        if (is_replay(self, event) || !watermark_is_before(self, &event->place, calendar))
+            return false;
+        remember(self, event);
+    }
+    dw_instant floor = self->known ? self->place.time : 0;
+    self->known = true;
+    self->own_time = event->place.time;
+    self->place = event->place;
+    if (self->place.time < floor)
+        self->place.time = floor;
+    return !failed(self->recent.err);
 }

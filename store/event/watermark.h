@@ -1,18 +1,18 @@
-/* A live row or a route keeps no events, only a watermark: the place of its newest event, and the
- * stated times and identities of its last minute's. That is enough to order a new one, and know a
- * replay.
+/* A live row or a route keeps no events, only a *watermark*: the place of its newest event, and the
+ * stated times and identities of its last minute's. That is enough to order a new event, and to
+ * know a replay: an older one than those is refused for its age.
  *
- *   watermark:  time (7 bytes), place, then the key suffix (event/record.h) of each event, in order
- */
+ *   watermark:  the newest event's own time (7 bytes), its place, then the key suffix
+ *               (event/record.h) of each recent event, in order */
 #ifndef EVENT_WATERMARK_H
 #define EVENT_WATERMARK_H
 
-#include "base/calendar.h"
 #include "event/record.h"
 
 /* Starts as `{.recent.err = err}`; free `recent`. */
 struct watermark {
     bool known;
+    dw_instant own_time;
     struct place place;
     struct buf recent;
 };

@@ -35,22 +35,20 @@ HOT_PATH void batch_add(dw_ingest *self, const struct record *header, dw_day day
     raise_fate(self, self->batch_events++, fate);
     self->digest += event.identity;
 
-    for (struct unpack in = unpack_of(changes); in.left;) {
+    struct change change;
+    for (struct unpack in = unpack_of(changes); change_take(&in, &change);) {
         uint8_t key[INDEX_BYTES + KEY_BYTES_MAX];
-        put_fixed(key, take_varint(&in), INDEX_BYTES);
-        event.op = (enum op)take_fixed(&in, 1);
-        struct bytes row_key = take_counted(&in);
-        struct bytes row = take_counted(&in);
-        put_bytes(key + INDEX_BYTES, row_key);
+        put_bytes(put_fixed(key, change.relation, INDEX_BYTES), change.key);
+        event.op = change.op;
 
         uint8_t room[DAY_BYTES + RECORD_SUFFIX_BYTES + RECORD_HEAD_BYTES_MAX];
         record_suffix(&event, put_fixed(room, (uint64_t)day, DAY_BYTES));
         uint8_t *end = put_record_head(room + DAY_BYTES + RECORD_SUFFIX_BYTES, &event);
         struct bytes head = bytes_of(room, (size_t)(end - room));
-        uint8_t *value = sorter_add(self->batch, bytes_of(key, INDEX_BYTES + row_key.size),
-                                    head.size + row.size);
+        uint8_t *value = sorter_add(self->batch, bytes_of(key, INDEX_BYTES + change.key.size),
+                                    head.size + change.row.size);
         if (value)
-            put_bytes(put_bytes(value, head), row);
+            put_bytes(put_bytes(value, head), change.row);
     }
 }
 
@@ -59,6 +57,7 @@ struct sink {
     size_t index;
     const struct relation *relation; /* in the transaction's schema; NULL if it has been dropped */
     struct kv_part *forgotten;
+    bool changed_schema; /* for any relation so far */
     union {
         struct source_writer source;
         struct live_writer live;
@@ -91,7 +90,7 @@ static bool relation_reads(const struct relation *now, const struct relation *th
 
 /* Layouts only grow, so a row that was encoded a moment ago still fits, unless its relation was
  * dropped and made anew, or is a live table that was given another key while it was empty. */
-static const struct relation *relation_now(dw_ingest *self, size_t index)
+const struct relation *batch_relation(dw_ingest *self, size_t index)
 {
     const struct relation *then = &self->schema->relations[index];
     const struct relation *now = schema_find(self->txn.schema, then->name);
@@ -105,20 +104,23 @@ static const struct relation *relation_now(dw_ingest *self, size_t index)
 static void sink_open(dw_ingest *self, struct sink *sink, size_t index)
 {
     sink->index = index;
-    sink->relation = relation_now(self, index);
+    sink->relation = batch_relation(self, index);
     if (!sink->relation)
         return;
     sink->forgotten = forgotten_keys(&self->txn, sink->relation);
-    if (sink->relation->kind == KIND_SOURCE)
-        source_writer_open(&sink->source, &self->txn, sink->relation);
-    else
+    if (sink->relation->kind == KIND_LIVE) {
         live_writer_open(&sink->live, &self->txn, sink->relation);
+        return;
+    }
+    source_writer_open(&sink->source, &self->txn, sink->relation);
+    sink->source.readings = self->readings;
+    sink->source.refills = self->options.refill;
 }
 
 static void sink_close(struct sink *sink)
 {
     if (sink->relation && sink->relation->kind == KIND_SOURCE)
-        source_writer_close(&sink->source);
+        sink->changed_schema |= source_writer_close(&sink->source);
     else if (sink->relation)
         live_writer_close(&sink->live);
     sink->relation = NULL;
@@ -129,6 +131,8 @@ static enum fate sink_add(dw_ingest *self, struct sink *sink, struct record *eve
 {
     if (!sink->relation || forgotten_has(sink->forgotten, event->key))
         return FATE_FORGOTTEN;
+    if (sink->relation->kind == KIND_LIVE && event->op == OP_DELETE)
+        inherit_keep_row(&self->heritage, sink->index, event, live_peek(&sink->live, event->key));
     if (sink->relation->kind == KIND_LIVE)
         return so_far != FATE_FORGOTTEN && live_add(&sink->live, event) ? FATE_STORED : so_far;
     if (day <= sink->source.state.sealed_through)
@@ -166,6 +170,8 @@ static void write_changes(dw_ingest *self, uint64_t arrivals)
             store_progress(self->store, "store", "events", done, self->batch_events);
     }
     sink_close(&sink);
+    if (sink.changed_schema)
+        txn_schema_changed(&self->txn);
 }
 
 static void count_fates(dw_ingest *self)
@@ -176,36 +182,6 @@ static void count_fates(dw_ingest *self)
     self->batch_events = self->fates.size = 0;
 }
 
-static void warn_of_databases(dw_ingest *self, const struct relation *source)
-{
-    if (source->from_database || strchr(source->from_table, '*'))
-        return;
-    self->scratch.size = 0;
-    if (seen_list(&self->txn, source, SEEN_DATABASE, &self->scratch) > 1)
-        store_notice(self->store,
-                     "%s is now fed by several databases (%s), whose keys may collide; set its "
-                     "\"from\" to DATABASE.%s for one, or to *.%s for all",
-                     source->name, buf_string(&self->scratch), source->from_table,
-                     source->from_table);
-}
-
-static void write_drift(dw_ingest *self)
-{
-    for (struct unpack in = unpack_of(buf_view(&self->drift)); in.left && !failed(&self->err);) {
-        const struct relation *source = relation_now(self, take_varint(&in));
-        enum seen_kind kind = (enum seen_kind)take_fixed(&in, 1);
-        struct bytes name = take_counted(&in);
-        if (!source || !seen_add(&self->txn, source, kind, name))
-            continue;
-        if (kind == SEEN_DATABASE)
-            warn_of_databases(self, source);
-        else if (self->options.reading.kind != DW_INPUT_EVENTS) /* it may be a misspelt header */
-            store_notice(self->store, "%s has no column \"%.*s\": it is not stored", source->name,
-                         BYTES_ARGS(name));
-    }
-    self->drift.size = 0;
-}
-
 /* `--replace` before the rows; or with an `arrival`, the mark of `--full` after them. */
 static void write_whole_day(dw_ingest *self, uint64_t arrival)
 {
@@ -213,19 +189,19 @@ static void write_whole_day(dw_ingest *self, uint64_t arrival)
     if (!source)
         return;
     struct source_writer writer;
-    struct record mark = {.stated = self->day_end,
+    dw_day day = calendar_day(&self->calendar, self->rows_time);
+    struct record mark = {.stated = self->rows_time,
                           .identity = self->digest,
                           .op = OP_TRUNCATE,
-                          .plain = true,
-                          .dated = true,
-                          .place.time = self->day_end,
+                          .dated = self->options.day != DW_DAY_NONE,
+                          .place = {.time = self->rows_time, .plain = true},
                           .arrival = arrival,
                           .run = self->run.number};
     source_writer_open(&writer, &self->txn, source);
     if (arrival)
-        source_add(&writer, &mark, self->options.day);
-    else if (self->options.day > writer.state.sealed_through)
-        source_remove(&writer, self->options.day, 0);
+        source_add(&writer, &mark, day);
+    else if (day > writer.state.sealed_through)
+        source_remove(&writer, day, 0);
     source_writer_close(&writer);
 }
 
@@ -241,11 +217,11 @@ void batch_write(dw_ingest *self)
     self->replaced = true;
 
     struct globals globals = globals_get(&self->txn);
+    census_write(self);
     write_changes(self, globals.arrivals);
     globals.arrivals += self->batch_events;
     if (self->options.full && self->batch_events)
         write_whole_day(self, globals.arrivals++);
     globals_put(&self->txn, &globals);
-    write_drift(self);
     count_fates(self);
 }

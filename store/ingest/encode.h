@@ -3,28 +3,37 @@
 #ifndef INGEST_ENCODE_H
 #define INGEST_ENCODE_H
 
-#include "ingest/mapping.h"
+#include "ingest/convert.h"
 #include "read/reader.h"
 
 enum verdict { VERDICT_TAKEN, VERDICT_IGNORED, VERDICT_UNROUTED, VERDICT_REJECTED };
 
+/* A stretch of a buffer. */
+struct extent {
+    size_t offset, size;
+};
+
 struct encoded {
     enum verdict verdict;
     bool is_route;
-    struct event event; /* without what it borrowed; OP_IGNORED if the line was no event */
-    uint64_t upstream;  /* a hash of its database and table */
-    uint64_t identity;  /* 0 unless it is taken */
+    bool inherits;        /* see inherit.h */
+    bool bad_key;         /* it is rejected for a column of a key */
+    struct event event;   /* without what it borrowed; OP_IGNORED if the line was no event */
+    uint64_t table;       /* identity_of_table */
+    uint64_t identity;    /* 0 unless it is taken */
+    uint32_t owner;       /* for logs_identify */
+    struct images images; /* if the event may flip */
     struct bytes text;
     uint64_t line;
-    size_t offset, size; /* of its changes, or of the reason for a reject, in `bytes` */
+    struct extent bytes; /* its changes, or the reason for a reject */
+    struct extent notes;
 };
 
-/* What a chunk's items became. A change is its relation's index (varint), its op, and a counted key
- * and row. */
+/* What a chunk's items became: see changes.h. */
 struct encodings {
     struct buf items; /* of struct encoded */
     struct buf bytes;
-    struct buf drift; /* see struct mappings */
+    struct buf notes;
 };
 
 void encodings_init(struct encodings *encodings, dw_error *err);
@@ -44,9 +53,8 @@ struct encoder {
     struct reader *reader;
     struct mappings mappings;
     struct masker masker;
-    struct value_rules rules;
     struct arena arena;
-    struct buf cells, rooms, row;
+    struct converter converter;
     dw_error err;
 };
 

@@ -66,7 +66,7 @@ dw_status dw_ingest_feed(dw_ingest *self, const dw_chunk *chunk, dw_error *err)
     ingest_refresh(self);
     struct origin origin = {.name = chunk->origin ? chunk->origin : "memory",
                             .first_line = chunk->line,
-                            .stream = stream_find(self, chunk->input)};
+                            .input = input_state_find(self, chunk->input)};
     if (chunk->message && chunk->input) {
         origin.partition = (uint32_t)hash_bytes(bytes_text(chunk->input), 0) | 1;
         origin.offset = (uint64_t)chunk->offset;

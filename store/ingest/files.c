@@ -179,7 +179,7 @@ static void read_file(struct files *self, const char *path)
     const dw_reading *reading = &ingest->options.reading;
     const struct schema *schema = schema_retain(ingest->schema);
     struct origin origin = {.name = strcmp(path, "-") ? path : "stdin",
-                            .stream = stream_find(ingest, NULL)};
+                            .input = input_state_find(ingest, NULL)};
     self->input = input_open(
         path, reading, reading->kind ? schema_find(schema, ingest->only) : NULL, &ingest->err);
     share_schema(self, schema);
@@ -190,7 +190,7 @@ static void read_file(struct files *self, const char *path)
         share_schema(self, NULL);
         input_cancel(self->input);
         pipeline_stop(pipeline);
-        repeats_end(&origin.stream->repeats);
+        input_state_end_file(origin.input);
         self->done_bytes += input_size(self->input);
     }
     ingest->rejects.header.size = 0;

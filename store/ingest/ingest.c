@@ -32,7 +32,7 @@ void ingest_refresh(dw_ingest *self)
         !txn_read(&txn, self->store, NULL, NULL, &self->err))
         return;
     bool changed = txn.schema->generation != self->schema->generation;
-    bool must_write = changed && (self->batch_events || self->drift.size);
+    bool must_write = changed && (self->batch_events || self->census.seen.size);
     if (changed && !must_write)
         ingest_adopt(self, &txn);
     txn_abort(&txn);
@@ -52,7 +52,22 @@ static void check_day(dw_ingest *self)
         err_set(&self->err, DW_USAGE, worded("the day '%s' is %s"), DAY_TEXT(day),
                 day > today ? "over a day ahead of the clock" : "before 2000");
     else if (day != DW_DAY_NONE)
-        self->day_end = zone_instant(self->schema->zone, day_midnight(day + 1)) - 1;
+        self->rows_time = zone_instant(self->schema->zone, day_midnight(day + 1)) - 1;
+}
+
+static void check_moment(dw_ingest *self)
+{
+    const char *at = self->options.at;
+    dw_error *err = &self->err;
+    dw_error why;
+    err_clear(&why);
+    self->now = store_now(self->store);
+    if (self->options.day != DW_DAY_NONE || self->options.reading.kind == DW_INPUT_EVENTS)
+        err_set(err, DW_USAGE, worded("a moment is for plain rows, in place of their day"));
+    else if (!instant_of_text(bytes_text(at), self->schema->zone, &self->rows_time))
+        err_set(err, DW_USAGE, "\"%s\" is not a time such as \"2020-06-14 08:05:00\"", at);
+    else if (!sequence_check_time(self, self->rows_time, &why))
+        err_set(err, DW_USAGE, "the rows cannot have the time \"%s\": %s", at, why.message);
 }
 
 static void check_source(dw_ingest *self)
@@ -62,7 +77,7 @@ static void check_source(dw_ingest *self)
     bool plain = options->reading.kind != DW_INPUT_EVENTS;
     if (plain && !options->source)
         err_set(err, DW_USAGE, worded("plain rows need a source that takes them"));
-    if (plain && options->day == DW_DAY_NONE)
+    if (plain && options->day == DW_DAY_NONE && !options->at)
         err_set(err, DW_USAGE, worded("plain rows need the day that they belong to"));
     if (!plain && (options->full || options->replace))
         err_set(err, DW_USAGE, worded("'%s' is for plain rows: name their source or kind"),
@@ -94,18 +109,26 @@ static uint64_t identity_seed(const dw_ingest *self)
     return get_fixed(digest, 8);
 }
 
+static void ask_for_logs(struct txn *txn, void *context)
+{
+    (void)context;
+    kv_side(txn->kv, SIDE_LOGS, NULL);
+}
+
 static void set_up(dw_ingest *self)
 {
     dw_error *err = &self->err;
     struct txn txn;
-    if (!txn_read(&txn, self->store, NULL, NULL, err))
+    if (!txn_read(&txn, self->store, ask_for_logs, NULL, err))
         return;
     ingest_adopt(self, &txn);
-    bootstraps_read(self, &txn);
+    resume_read(self, &txn);
     txn_abort(&txn);
     if (failed(err))
         return;
     check_day(self);
+    if (self->options.at)
+        check_moment(self);
     check_source(self);
     self->setup.seed = identity_seed(self);
     self->setup.masker = self->store->masker;
@@ -146,7 +169,9 @@ dw_status dw_ingest_open_with(dw_store *store, const dw_ingest_request *request,
     self->run = self->committed = run_start(store, "ingest", self->options.day);
     self->rejects.file = -1;
     self->sealed.err = self->chunk.text.err = self->bootstraps.err = &self->err;
-    self->fates.err = self->drift.err = self->scratch.err = &self->err;
+    self->fates.err = self->scratch.err = self->logs.lineages.err = &self->err;
+    self->census.seen.err = self->census.arena.err = self->heritage.changes.err = &self->err;
+    self->heritage.old_keys.err = self->heritage.live_rows.err = &self->err;
     encodings_init(&self->encodings, &self->err);
     set_up(self);
     if (!err_copy(err, &self->err)) {
@@ -172,7 +197,8 @@ void dw_ingest_close(dw_ingest *self)
     buf_free(&self->sealed);
     buf_free(&self->chunk.text);
     buf_free(&self->fates);
-    buf_free(&self->drift);
+    census_free(&self->census);
+    heritage_free(&self->heritage);
     buf_free(&self->scratch);
     free(self);
 }
@@ -274,6 +300,7 @@ static void withhold(dw_ingest *self)
 
 static void end_run(dw_ingest *self, dw_error *refusal)
 {
+    doubts_end(&self->doubts, self->store);
     judge(self, refusal);
     self->run.outcome = failed(refusal) ? RUN_FAILED : RUN_DONE;
     if (failed(refusal))

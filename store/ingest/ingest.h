@@ -1,30 +1,43 @@
 /* An ingest from inside. An event passes four stages:
  *
- *   read/      text to items           on every core
- *   encode.c   items to changes        on every core
- *   sequence.c changes into the batch  in arrival order: repeats, bootstraps, days, rejects
- *   batch.c    the batch to the store  in key order: replays, followers, live rows
+ *   read/       text to items                        on every core
+ *   encode.c    items to changes, masked             on every core
+ *   sequence.c  changes into the *batch*, in memory  in order of arrival: identity, log, day
+ *   batch.c     the batch into the store             in key order: replays, following, live rows
+ *
+ * A *barrier* is an event that later ones must wait for until it is written: a route or a truncate.
  *
  * 1. Every change in the batch was encoded for `schema`; the batch is written before that changes.
  * 2. What a commit stores is whole: the events of some chunks, their rejects, the positions of
- * their inputs, and the run's counts.
- * 3. The write lock is held while reading only after a barrier, or for a file of plain rows. */
+ *    their inputs, and the run's counts.
+ * 3. The write lock is held while reading only after a barrier or a change of key that inherits,
+ *    or for a file of plain rows. */
 #ifndef INGEST_INGEST_H
 #define INGEST_INGEST_H
 
 #include "base/calendar.h"
 #include "base/sorter.h"
 #include "catalog/ledger.h"
-#include "event/record.h"
+#include "event/logs.h"
 #include "event/repeats.h"
-#include "ingest/encode.h"
+#include "ingest/census.h"
+#include "ingest/doubts.h"
+#include "ingest/inherit.h"
 #include "ingest/rejects.h"
+#include "ingest/source.h"
 
-/* An input, as far as its order matters. */
-struct stream {
-    struct stream *next;
-    char *name; /* NULL for one that is not resumed */
+/* What an input's earlier lines mean for its later ones. An input is a followed file or a Kafka
+ * partition, which have names and are resumed after a restart; or else all that an ingest reads. */
+struct input_state {
+    struct input_state *next;
+    char *name; /* NULL for the one that is not resumed */
     struct repeats repeats;
+    struct flips flips;
+
+    uint16_t snapshot; /* see struct place; 0 until it has had a reading */
+    struct day_span readings;
+    dw_instant last_reading;
+
     bool fed; /* since the last commit */
     bool has_position;
     struct buf position; /* to be stored, if `has_position` */
@@ -34,14 +47,14 @@ struct stream {
 struct origin {
     const char *name;
     uint64_t first_line;
-    struct stream *stream;
+    struct input_state *input;
     uint32_t partition; /* see struct place */
     uint64_t offset;
 };
 
 /* An upstream table whose bootstrap is under way. */
 struct bootstrap {
-    uint64_t upstream;
+    uint64_t table;
     dw_instant start; /* 0 once it is complete */
     bool changed;
 };
@@ -55,7 +68,7 @@ struct dw_ingest {
     dw_error err;
     struct encoder_setup setup;
     char only[DW_NAME_BYTES_MAX + 1];
-    dw_instant day_end; /* the last instant of `options.day` */
+    dw_instant rows_time; /* of plain rows: `options.at`, or the last instant of `options.day` */
 
     const struct schema *schema;
     struct buf sealed; /* a dw_day for each of its relations */
@@ -66,7 +79,11 @@ struct dw_ingest {
     struct encoder *second_encoder; /* for half of a large chunk in memory */
     struct encodings second_encodings;
     struct chunk chunk;
-    struct stream *streams; /* the first has no name */
+    struct input_state *inputs;
+    struct day_span readings; /* of the snapshots that its changes may follow */
+    struct logs logs;
+    struct heritage heritage;
+    struct doubts doubts;
     struct buf bootstraps;
     struct calendar calendar;
     dw_instant now;
@@ -74,7 +91,7 @@ struct dw_ingest {
     struct sorter *batch;
     uint64_t batch_events;
     struct buf fates; /* two bits for each of them */
-    struct buf drift;
+    struct census census;
     struct buf scratch;
     uint64_t digest; /* of all rows, for `--full` */
     bool replaced;   /* `--replace` has removed the old rows */
@@ -104,6 +121,9 @@ void sequence_encodings(dw_ingest *ingest, const struct encodings *encodings,
                         const struct origin *origin);
 void sequence_chunk(dw_ingest *ingest, const struct chunk *chunk, const struct origin *origin);
 
+/* Fails `why` unless an event can have that time. */
+bool sequence_check_time(const dw_ingest *ingest, dw_instant time, dw_error *why);
+
 /* batch.c: adds an event, whose times and identity are in `header`, with its changes. */
 void batch_add(dw_ingest *ingest, const struct record *header, dw_day day, struct bytes changes,
                enum fate fate);
@@ -111,10 +131,18 @@ void batch_add(dw_ingest *ingest, const struct record *header, dw_day day, struc
 /* Begins the write transaction if need be, and empties the batch into it. */
 void batch_write(dw_ingest *ingest);
 
-/* resume.c: what is carried from one ingest to the next. NULL names the stream that is not. */
-struct stream *stream_find(dw_ingest *ingest, const char *name);
-void bootstraps_read(dw_ingest *ingest, const struct txn *txn);
-struct bootstrap *bootstrap_find(dw_ingest *ingest, uint64_t upstream, bool add);
+/* A relation of `schema` as the write transaction has it; NULL if it has been dropped. */
+const struct relation *batch_relation(dw_ingest *ingest, size_t index);
+
+/* resume.c: what is carried from one ingest to the next. A NULL `name` is the input that has none.
+ */
+struct input_state *input_state_find(dw_ingest *ingest, const char *name);
+struct bootstrap *bootstrap_find(dw_ingest *ingest, uint64_t table, bool add);
+
+/* Between two files of one ingest: no transaction goes on from one into the next. */
+void input_state_end_file(struct input_state *input);
+
+void resume_read(dw_ingest *ingest, const struct txn *txn); /* the bootstraps and the logs */
 void resume_write(dw_ingest *ingest);
 void resume_free(dw_ingest *ingest);
 

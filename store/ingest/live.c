@@ -71,6 +71,12 @@ static void hold(struct live_writer *self, struct bytes key)
     }
 }
 
+struct bytes live_peek(struct live_writer *self, struct bytes key)
+{
+    hold(self, key);
+    return buf_view(&self->row);
+}
+
 void live_writer_close(struct live_writer *self)
 {
     store_held(self);

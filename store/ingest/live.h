@@ -26,6 +26,9 @@ void live_writer_open(struct live_writer *writer, const struct txn *txn,
                       const struct relation *table);
 void live_writer_close(struct live_writer *writer);
 
+/* The key's row, or empty bytes, until the next call. */
+struct bytes live_peek(struct live_writer *writer, struct bytes key);
+
 /* Takes an insert, an update, a delete or a truncate. False for a replay or an older event. */
 bool live_add(struct live_writer *writer, const struct record *event);
 

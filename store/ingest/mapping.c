@@ -1,8 +1,8 @@
 #include "ingest/mapping.h"
 
-#include <endian.h>
+#include <strings.h>
 
-#include "base/hash.h"
+#include "event/identity.h"
 
 /* Bounds on what input can make a thread remember. */
 enum { TABLES_MAX = 4096, UNWANTED_NAMES_MAX = 2 * DW_COLUMNS_MAX, NAME_BYTES_MAX = 256 };
@@ -30,6 +30,12 @@ static struct member_name *name_at(const struct mapping *mapping, uint32_t index
     return &BUF_ITEMS(&mapping->names, struct member_name)[index];
 }
 
+static bool same_but_for_case(struct bytes a, struct bytes b)
+{
+    return a.size == b.size &&
+           (!a.size || strncasecmp((const char *)a.data, (const char *)b.data, a.size) == 0);
+}
+
 /* The index of a name, which is added if it is new; NO_NAME if there is no room. */
 static uint32_t intern(struct mappings *self, struct mapping *mapping, struct bytes text)
 {
@@ -38,7 +44,9 @@ static uint32_t intern(struct mappings *self, struct mapping *mapping, struct by
     for (uint32_t i = 0; i < count; i++)
         if (name_at(mapping, i)->hash == name.hash && bytes_equal(name_at(mapping, i)->text, text))
             return i;
-    if (mapping->data &&
+    for (uint32_t i = 0; i < count; i++)
+        mapping->other_case |= same_but_for_case(name_at(mapping, i)->text, text);
+    if (mapping->data.wanted &&
         (count > mapping->wanted + UNWANTED_NAMES_MAX || text.size > NAME_BYTES_MAX))
         return NO_NAME;
     name.text = bytes_of(arena_string(&self->arena, text), text.size);
@@ -47,12 +55,12 @@ static uint32_t intern(struct mappings *self, struct mapping *mapping, struct by
     return failed(self->arena.err) ? NO_NAME : count;
 }
 
-static void tell(const struct mappings *self, const struct relation *source, enum seen_kind kind,
-                 struct bytes name)
+static void note_seen(const struct mappings *self, const struct target *target, enum seen_kind kind,
+                      struct bytes name)
 {
-    buf_varint(self->drift, (uint64_t)(source - self->schema->relations));
-    buf_byte(self->drift, (uint8_t)kind);
-    buf_counted(self->drift, name);
+    uint8_t byte = (uint8_t)kind;
+    if (target->relation->kind == KIND_SOURCE && name.size)
+        note_add(self->notes, &(struct note){target->index, NOTE_SEEN, name, bytes_of(&byte, 1)});
 }
 
 /* ---- Meeting a table ---- */
@@ -64,7 +72,8 @@ static void add_target(struct mappings *self, struct mapping *mapping,
         arena_alloc(&self->arena, relation->column_count, sizeof *columns);
     if (!columns)
         return;
-    mapping->targets[mapping->target_count++] = (struct target){relation, columns};
+    struct target *target = &mapping->targets[mapping->target_count++];
+    *target = (struct target){relation, (size_t)(relation - self->schema->relations), columns};
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct column *column = &relation->columns[i];
         columns[i].type = column->type;
@@ -73,21 +82,28 @@ static void add_target(struct mappings *self, struct mapping *mapping,
         if (relation->kind == KIND_LIVE)
             columns[i].type.mask = schema_live_mask(self->schema, mapping->table, column->name);
     }
-    /* A name that upstream gives to one column never stands for another. */
+    /* A name that the upstream gives to one column never stands for another. */
     for (size_t i = 0; i < relation->column_count; i++)
         for (size_t j = 0; j < relation->column_count && columns[i].name != columns[i].from; j++)
             if (columns[j].from == columns[i].name)
                 columns[i].name = columns[i].from;
-    if (relation->kind == KIND_SOURCE && mapping->database[0])
-        tell(self, relation, SEEN_DATABASE, bytes_text(mapping->database));
+    note_seen(self, target, SEEN_DATABASE, bytes_text(mapping->database));
+    note_seen(self, target, SEEN_SCHEMA, bytes_text(mapping->schema));
 }
 
-static bool is_fed(const struct mappings *self, const struct mapping *mapping,
-                   const struct relation *relation, bool plain)
+/* A plain row that names no table is for the one source. A dump's names one, and perhaps no
+ * database. */
+static void add_targets(struct mappings *self, struct mapping *mapping, bool plain)
 {
-    if (self->only ? relation != self->only : relation_is_table(relation))
-        return false;
-    return plain || relation_takes(relation, mapping->database, mapping->table);
+    struct upstream_table table = {plain && !*mapping->database ? NULL : mapping->database,
+                                   mapping->schema, mapping->table};
+    mapping->has_routes = !self->only && schema_routes_from(self->schema, &table);
+    SCHEMA_EACH (relation, self->schema)
+        if ((!self->only || relation == self->only) &&
+            (!*mapping->table || relation_is_fed(relation, &table)))
+            add_target(self, mapping, relation);
+    const char *owner = mapping->target_count ? mapping->targets->relation->name : mapping->table;
+    mapping->owner = (uint32_t)hash_bytes(bytes_text(owner), 0);
 }
 
 COLD_PATH static struct mapping *meet(struct mappings *self, const struct event *event,
@@ -101,7 +117,9 @@ COLD_PATH static struct mapping *meet(struct mappings *self, const struct event 
         return NULL;
     *mapping = (struct mapping){
         .hash = hash,
+        .table_hash = identity_of_table(event),
         .database = arena_string(arena, event->database),
+        .schema = arena_string(arena, event->schema),
         .table = arena_string(arena, event->table),
         .targets = arena_alloc(arena, self->schema->relation_count, sizeof(struct target)),
         .names.err = arena->err,
@@ -110,22 +128,20 @@ COLD_PATH static struct mapping *meet(struct mappings *self, const struct event 
     buf_add(&self->known, &mapping, sizeof(struct mapping *));
     if (failed(arena->err))
         return NULL;
-    mapping->has_routes =
-        !self->only && schema_routes_from(self->schema, mapping->database, mapping->table);
-    SCHEMA_EACH (relation, self->schema)
-        if (is_fed(self, mapping, relation, event->plain))
-            add_target(self, mapping, relation);
+    add_targets(self, mapping, event->plain);
     mapping->wanted = BUF_COUNT(&mapping->names, struct member_name);
-    mapping->data = arena_alloc(arena, 2 * mapping->wanted, sizeof(struct json *));
+    mapping->data.wanted = arena_alloc(arena, 2 * mapping->wanted, sizeof(struct json *));
     if (failed(arena->err))
         return NULL;
-    mapping->old = mapping->data + mapping->wanted;
+    mapping->old.wanted = mapping->data.wanted + mapping->wanted;
     return mapping;
 }
 
 struct mapping *mappings_find(struct mappings *self, const struct event *event)
 {
-    uint64_t hash = hash_bytes(event->table, hash_bytes(event->database, 0));
+    uint64_t hash = identity_of_table(event);
+    if (event->schema.size)
+        hash = hash_bytes(event->schema, hash);
     if (self->last && self->last->hash == hash)
         return self->last;
     struct mapping **known = BUF_ITEMS(&self->known, struct mapping *);
@@ -137,35 +153,35 @@ struct mapping *mappings_find(struct mappings *self, const struct event *event)
 
 /* ---- Matching an event ---- */
 
-static void tell_undeclared(const struct mappings *self, const struct mapping *mapping,
-                            uint32_t index)
+static bool column_has_name(const struct mapping *mapping, const struct target_column *column,
+                            struct bytes name)
+{
+    return same_but_for_case(name_at(mapping, column->from)->text, name) ||
+           same_but_for_case(name_at(mapping, column->name)->text, name);
+}
+
+__attribute__((noinline)) const struct json *
+mapping_member_in_other_case(const struct mapping *mapping, const struct members *members,
+                             const struct target_column *column)
+{
+    JSON_EACH (member, members->row) {
+        if (column_has_name(mapping, column, member->name))
+            return member;
+    }
+    return NULL;
+}
+
+static void note_if_undeclared(const struct mappings *self, const struct mapping *mapping,
+                               struct bytes name)
 {
     for (size_t t = 0; t < mapping->target_count; t++) {
         const struct target *target = &mapping->targets[t];
-        bool declared = target->relation->kind != KIND_SOURCE;
+        bool declared = false;
         for (size_t i = 0; i < target->relation->column_count && !declared; i++)
-            declared = target->columns[i].from == index || target->columns[i].name == index;
+            declared = column_has_name(mapping, &target->columns[i], name);
         if (!declared)
-            tell(self, target->relation, SEEN_COLUMN, name_at(mapping, index)->text);
+            note_seen(self, target, SEEN_COLUMN, name);
     }
-}
-
-__attribute__((noinline)) static uint64_t hash_container(const struct json *container,
-                                                         uint64_t hash)
-{
-    JSON_EACH (node, container) {
-        hash = hash_bytes(node->name, hash) + node->type;
-        hash = node->type < JSON_ARRAY ? hash_bytes(node->text, hash) : hash_container(node, hash);
-    }
-    return hash + 1;
-}
-
-static uint64_t hash_member(const struct json *member, uint64_t name_hash)
-{
-    if (member->type == JSON_NULL)
-        return name_hash;
-    return member->type < JSON_ARRAY ? hash_bytes(member->text, name_hash + member->type)
-                                     : hash_container(member, name_hash + member->type);
 }
 
 /* Finds a name that is not the one expected after `previous`, and expects it there next time. */
@@ -179,27 +195,28 @@ __attribute__((noinline)) static uint32_t meet_name(struct mappings *self, struc
     if (learn)
         *(previous == NO_NAME ? &mapping->first : &name_at(mapping, previous)->next) = index;
     if (!name_at(mapping, index)->seen)
-        tell_undeclared(self, mapping, index);
+        note_if_undeclared(self, mapping, text);
     name_at(mapping, index)->seen = true;
     return index;
 }
 
-static uint64_t match_row(struct mappings *self, struct mapping *mapping, const struct json *row,
-                          const struct json **members, dw_error *why)
+/* Finds the wanted members of `members->row`, and returns the row's hash. */
+static uint64_t match_row(struct mappings *self, struct mapping *mapping, struct members *members,
+                          dw_error *why)
 {
     uint64_t sum = 0;
     uint32_t previous = NO_NAME;
     uint32_t index = mapping->first;
-    JSON_EACH (member, row) {
+    JSON_EACH (member, members->row) {
         if (index == NO_NAME || !bytes_equal(name_at(mapping, index)->text, member->name))
-            index = meet_name(self, mapping, member->name, previous, members == mapping->data);
+            index = meet_name(self, mapping, member->name, previous, members == &mapping->data);
         const struct member_name *name = index == NO_NAME ? NULL : name_at(mapping, index);
-        sum += hash_member(member, name ? name->hash : hash_bytes(member->name, self->seed));
+        sum += identity_of_member(member, name ? name->hash : hash_bytes(member->name, self->seed));
         if (index < mapping->wanted) {
-            if (members[index])
+            if (members->wanted[index])
                 err_set(why, DW_DATA, "%.*s: the row has two values for it",
                         BYTES_ARGS(member->name));
-            members[index] = member;
+            members->wanted[index] = member;
         }
         previous = index;
         index = name ? name->next : NO_NAME;
@@ -207,18 +224,46 @@ static uint64_t match_row(struct mappings *self, struct mapping *mapping, const 
     return sum;
 }
 
-uint64_t mapping_match(struct mappings *self, struct mapping *mapping, const struct event *event,
-                       dw_error *why)
+/* The hash of an update's row before it: `data`, with the members of `old` in place of its own. */
+__attribute__((noinline)) static uint64_t
+hash_before(const struct mappings *self, const struct event *event, uint64_t data, uint64_t old)
 {
-    memset(mapping->data, 0, 2 * mapping->wanted * sizeof(struct json *));
-    const uint64_t facts[] = {
-        htole64(match_row(self, mapping, event->data, mapping->data, why)),
-        htole64(event->old ? match_row(self, mapping, event->old, mapping->old, why) : 0),
-        htole64(event->in_transaction ? event->transaction : 0),
-        htole64(event->position.offset),
-        htole64((uint64_t)event->position.file << 32 | event->position.row),
-        htole64((uint64_t)event->op << 1 | event->bootstrap),
-    };
-    uint64_t identity = hash_bytes(bytes_of(facts, sizeof facts), mapping->hash);
-    return identity ? identity : 1;
+    const struct json *next = event->data + 1; /* both rows have their members in one order */
+    const struct json *end = event->data + event->data->span;
+    JSON_EACH (changed, event->old) {
+        const struct json *member = next;
+        while (member < end && !bytes_equal(member->name, changed->name))
+            member += member->span;
+        if (member == end)
+            continue;
+        data -= identity_of_member(member, hash_bytes(member->name, self->seed));
+        next = member;
+    }
+    return data + old;
+}
+
+static struct images images_of(const struct mappings *self, const struct event *event,
+                               uint64_t data, uint64_t old)
+{
+    /* Within one position there is no replay to guard against, and images may be partial. */
+    if (event->row_restarts)
+        return (struct images){0, data};
+    if (event->op == OP_INSERT)
+        return (struct images){NO_ROW_IMAGE, data};
+    if (event->op == OP_DELETE)
+        return (struct images){data, NO_ROW_IMAGE};
+    return (struct images){event->old ? hash_before(self, event, data, old) : data, data};
+}
+
+uint64_t mapping_match(struct mappings *self, struct mapping *mapping, const struct event *event,
+                       struct images *images, dw_error *why)
+{
+    memset(mapping->data.wanted, 0, 2 * mapping->wanted * sizeof(struct json *));
+    mapping->data.row = event->data;
+    mapping->old.row = event->old;
+    uint64_t data = match_row(self, mapping, &mapping->data, why);
+    uint64_t old = event->old ? match_row(self, mapping, &mapping->old, why) : 0;
+    if (event->may_flip)
+        *images = images_of(self, event, data, old);
+    return identity_of_event(event, data, old, mapping->table_hash);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,8 +13,12 @@ enum { WARNINGS_MAX = 20, LINES_BYTES_MAX = 4 << 20 };
 
 void rejects_open(struct rejects *self, const dw_store *store, const char *path, dw_error *err)
 {
-    *self = (struct rejects){
-        .store = store, .path = path, .file = -1, .lines.err = err, .pending.err = err};
+    *self = (struct rejects){.store = store,
+                             .path = path,
+                             .file = -1,
+                             .lines.err = err,
+                             .pending.err = err,
+                             .faults.err = err};
     if (!path || failed(err))
         return;
     /* Private, since the lines hold what the masks hide. */
@@ -28,6 +33,7 @@ void rejects_close(struct rejects *self)
         close(self->file);
     buf_free(&self->lines);
     buf_free(&self->pending);
+    buf_free(&self->faults);
 }
 
 bool rejects_go_to(const struct rejects *self, const char *path)
@@ -69,18 +75,60 @@ static void keep_newest(struct rejects *self)
     self->pending.size = in.left;
 }
 
+static void add_pending(struct rejects *self, const char *origin, uint64_t line,
+                        struct bytes reason)
+{
+    buf_counted(&self->pending, bytes_text(origin));
+    buf_varint(&self->pending, line);
+    buf_counted(&self->pending, reason);
+    if (++self->pending_count == (size_t)2 * REJECTS_KEPT)
+        keep_newest(self);
+}
+
+void rejects_add_unfit(struct rejects *self, const char *origin, uint64_t line, struct bytes reason)
+{
+    char text[sizeof((dw_error *)NULL)->message + 32];
+    snprintf(text, sizeof text, "%.*s; stored as NULL", BYTES_ARGS(reason));
+    if (self->since_commit++ < WARNINGS_MAX)
+        store_notice(self->store, "%s:%" PRIu64 ": %s", origin, line, text);
+    add_pending(self, origin, line, bytes_text(text));
+}
+
+void rejects_blame(struct rejects *self, const struct relation *relation, enum drift_fault fault,
+                   struct bytes column)
+{
+    struct buf *faults = &self->faults;
+    size_t known = faults->size;
+    if (relation->kind != KIND_SOURCE)
+        return;
+    buf_counted(faults, bytes_text(relation->name));
+    buf_byte(faults, (uint8_t)fault);
+    buf_counted(faults, column);
+    if (known && memmem(faults->data, known, faults->data + known, faults->size - known))
+        faults->size = known;
+}
+
+static void put_faults(const struct rejects *self, const struct txn *txn)
+{
+    for (struct unpack in = unpack_of(buf_view(&self->faults)); in.left && !in.bad;) {
+        char name[DW_NAME_BYTES_MAX + 1];
+        struct bytes named = take_counted(&in);
+        enum drift_fault fault = (enum drift_fault)take_fixed(&in, 1);
+        struct bytes column = take_counted(&in);
+        snprintf(name, sizeof name, "%.*s", BYTES_ARGS(named));
+        const struct relation *source = schema_find(txn->schema, name);
+        if (source && source->kind == KIND_SOURCE)
+            drift_put_fault(txn, source, fault, column);
+    }
+}
+
 void rejects_add(struct rejects *self, const char *origin, uint64_t line, struct bytes reason,
                  struct bytes text)
 {
     if (self->since_commit++ < WARNINGS_MAX)
         store_notice(self->store, "%s:%" PRIu64 ": rejected: %.*s", origin, line,
                      BYTES_ARGS(reason));
-    buf_counted(&self->pending, bytes_text(origin));
-    buf_varint(&self->pending, line);
-    buf_counted(&self->pending, reason);
-    if (++self->pending_count == (size_t)2 * REJECTS_KEPT)
-        keep_newest(self);
-
+    add_pending(self, origin, line, reason);
     if (self->file < 0 || text.data == self->last_text)
         return;
     self->last_text = text.data;
@@ -109,6 +157,9 @@ void rejects_flush(struct rejects *self, const struct txn *txn, uint64_t run)
     keep_newest(self);
     for (struct unpack in = unpack_of(buf_view(&self->pending)); in.at && in.left && !in.bad;)
         take_pending(&in, txn, run);
+    if (txn)
+        put_faults(self, txn);
     self->unsynced = false;
+    self->faults.size = 0;
     self->pending.size = self->pending_count = self->since_commit = 0;
 }

@@ -3,7 +3,7 @@
 #ifndef INGEST_REJECTS_H
 #define INGEST_REJECTS_H
 
-#include "catalog/store.h"
+#include "catalog/drift.h"
 
 struct rejects {
     const dw_store *store;
@@ -16,6 +16,7 @@ struct rejects {
     struct buf pending;    /* each a counted origin, a line (varint) and a counted reason */
     size_t pending_count;
     uint64_t since_commit;
+    struct buf faults; /* each a counted source, a byte of enum drift_fault and a counted column */
 };
 
 void rejects_open(struct rejects *rejects, const dw_store *store, const char *path, dw_error *err);
@@ -26,6 +27,14 @@ bool rejects_go_to(const struct rejects *rejects, const char *path);
 
 void rejects_add(struct rejects *rejects, const char *origin, uint64_t line, struct bytes reason,
                  struct bytes text);
+
+/* Lists a value that was set to NULL in an event that is stored. */
+void rejects_add_unfit(struct rejects *rejects, const char *origin, uint64_t line,
+                       struct bytes reason);
+
+/* Notes what a reject means for a relation, if that is a source. `column` may be empty. */
+void rejects_blame(struct rejects *rejects, const struct relation *relation, enum drift_fault fault,
+                   struct bytes column);
 
 /* Syncs the file and, unless `txn` is NULL, stores the pending rejects. The file comes first: after
  * a kill a line may be there twice, but is never missing. */

@@ -1,19 +1,94 @@
-/* All that depends on the order in which events arrive, on one thread. */
+/* All that depends on the order in which events arrive, on one thread: which of several identical
+ * lines an event is, which log and which snapshot it belongs to, and its time and day. */
 #include <inttypes.h>
 
+#include "event/identity.h"
 #include "ingest/ingest.h"
 #include "ingest/reroute.h"
 
 #define YEAR_2000 (INT64_C(946684800) * SECOND)
 
-static void reject(dw_ingest *self, const struct encoded *item, const struct origin *origin,
-                   struct bytes reason)
+/* One item while it is being taken. */
+struct taking {
+    const struct encoded *item;
+    const struct origin *origin;
+    struct bytes changes; /* or the reason for a reject */
+    struct bytes notes;
+    struct record header; /* what the records of all its changes share */
+};
+
+/* ---- Rejects and notes ---- */
+
+static uint64_t line_of(const struct taking *taking)
 {
-    self->run.tallies[TALLY_REJECTED]++;
-    rejects_add(&self->rejects, origin->name, origin->first_line + item->line, reason, item->text);
+    return taking->origin->first_line + taking->item->line;
 }
 
-static bool check_time(const dw_ingest *self, dw_instant time, dw_error *why)
+static void reject(dw_ingest *self, const struct taking *taking, struct bytes reason)
+{
+    self->run.tallies[TALLY_REJECTED]++;
+    rejects_add(&self->rejects, taking->origin->name, line_of(taking), reason, taking->item->text);
+}
+
+/* For an event that was encoded, and has turned out to be no good. */
+static void reject_taken(dw_ingest *self, const struct taking *taking, const dw_error *why)
+{
+    struct change change;
+    reject(self, taking, bytes_text(why->message));
+    for (struct unpack in = unpack_of(taking->changes); change_take(&in, &change);)
+        rejects_blame(&self->rejects, &self->schema->relations[change.relation], DRIFT_REJECTED,
+                      (struct bytes){0});
+}
+
+static void take_notes(dw_ingest *self, const struct taking *taking, bool is_stored)
+{
+    struct note note;
+    for (struct unpack in = unpack_of(taking->notes); note_take(&in, &note);) {
+        const struct relation *relation = &self->schema->relations[note.relation];
+        if (note.kind == NOTE_SEEN && !is_stored) {
+            census_add_name(&self->census, &note);
+        } else if (note.kind == NOTE_REJECTED) {
+            rejects_blame(&self->rejects, relation, DRIFT_REJECTED, note.name);
+        } else if (note.kind == NOTE_UNFIT && is_stored) {
+            rejects_blame(&self->rejects, relation, DRIFT_UNFIT, note.name);
+            rejects_add_unfit(&self->rejects, taking->origin->name, line_of(taking), note.detail);
+        }
+    }
+}
+
+/* ---- Identity ---- */
+
+static uint64_t number_for_key(const struct taking *taking, struct bytes key, uint64_t number)
+{
+    const struct encoded *item = taking->item;
+    return flips_number(&taking->origin->input->flips, &item->event, hash_bytes(key, item->table),
+                        item->identity, &item->images, number);
+}
+
+/* How many identical lines came before this one, each a separate event. */
+static uint64_t number_line(const struct taking *taking)
+{
+    const struct encoded *item = taking->item;
+    uint64_t number = repeats_number(&taking->origin->input->repeats, &item->event, item->identity);
+    struct unpack in = unpack_of(taking->changes);
+    struct change change;
+    if (!item->event.may_flip || item->verdict != VERDICT_TAKEN || !change_take(&in, &change))
+        return number;
+    /* The keys of one target are enough. An update that changes the key has two. */
+    struct note old;
+    if (item->event.op != OP_UPDATE ||
+        !note_find(taking->notes, NOTE_OLD_KEY, change.relation, &old))
+        return number_for_key(taking, change.key, number);
+    if (change.op == OP_DELETE)
+        change_take(&in, &change);
+    uint64_t of_old = number_for_key(taking, old.name, number);
+    uint64_t of_new = number_for_key(taking, change.key, number);
+    return of_old > of_new ? of_old : of_new;
+}
+
+/* ---- Time ---- */
+
+bool sequence_check_time(const dw_ingest *self, dw_instant time, dw_error *why)
 {
     if (time < YEAR_2000)
         return err_set(why, DW_DATA, "the event's time is before 2000");
@@ -23,15 +98,11 @@ static bool check_time(const dw_ingest *self, dw_instant time, dw_error *why)
 
 static bool check_seals(const dw_ingest *self, struct bytes changes, dw_day day, dw_error *why)
 {
-    for (struct unpack in = unpack_of(changes); in.left;) {
-        size_t index = take_varint(&in);
-        take_bytes(&in, 1);
-        take_counted(&in);
-        take_counted(&in);
-        if (day <= BUF_ITEMS(&self->sealed, dw_day)[index])
+    struct change change;
+    for (struct unpack in = unpack_of(changes); change_take(&in, &change);)
+        if (day <= BUF_ITEMS(&self->sealed, dw_day)[change.relation])
             return err_set(why, DW_DATA, "the event's day, %s, is sealed in %s", DAY_TEXT(day),
-                           self->schema->relations[index].name);
-    }
+                           self->schema->relations[change.relation].name);
     return true;
 }
 
@@ -39,85 +110,160 @@ static void note_bootstrap(dw_ingest *self, const struct encoded *item)
 {
     dw_error why;
     err_clear(&why);
-    bool starts = item->event.op == OP_BOOTSTRAP_START && check_time(self, item->event.time, &why);
-    struct bootstrap *bootstrap = bootstrap_find(self, item->upstream, starts);
+    bool starts =
+        item->event.op == OP_BOOTSTRAP_START && sequence_check_time(self, item->event.time, &why);
+    struct bootstrap *bootstrap = bootstrap_find(self, item->table, starts);
     if (bootstrap)
-        *bootstrap = (struct bootstrap){item->upstream, starts ? item->event.time : 0, true};
+        *bootstrap = (struct bootstrap){item->table, starts ? item->event.time : 0, true};
 }
 
 /* Gives a taken event its times, and returns its day; DW_DAY_NONE if `why` fails. */
-static dw_day date_event(dw_ingest *self, const struct encoded *item, struct record *header,
-                         dw_error *why)
+static dw_day date_event(dw_ingest *self, struct taking *taking, dw_error *why)
 {
-    const struct event *event = &item->event;
-    header->stated = header->place.time = event->plain ? self->day_end : event->time;
-    if (!event->plain && !check_time(self, event->time, why))
+    const struct event *event = &taking->item->event;
+    struct record *header = &taking->header;
+    header->stated = event->plain ? self->rows_time : event->time;
+    if (!event->plain && !sequence_check_time(self, event->time, why))
         return DW_DAY_NONE;
     const struct bootstrap *bootstrap =
-        event->bootstrap ? bootstrap_find(self, item->upstream, false) : NULL;
+        event->bootstrap ? bootstrap_find(self, taking->item->table, false) : NULL;
     if (bootstrap && bootstrap->start && bootstrap->start < event->time)
         header->backdated = event->time - bootstrap->start;
-    header->place.time -= header->backdated;
+    header->place.time = record_own_time(header);
+    header->dated = self->options.day != DW_DAY_NONE;
     return header->dated ? self->options.day : calendar_day(&self->calendar, header->place.time);
 }
 
-/* `route` is the event itself if it is a route. */
-static void take(dw_ingest *self, const struct encoded *item, struct bytes bytes,
+/* ---- Place ---- */
+
+COLD_PATH static void tell_restart(const dw_ingest *self, const struct taking *taking)
+{
+    store_notice(
+        self->store,
+        "%s:%" PRIu64 ": the upstream's log has started again, as after a failover or a "
+        "restore: time orders its events against earlier ones; after a failover, Maxwell's "
+        "output_server_id=true says so sooner",
+        taking->origin->name, line_of(taking));
+}
+
+/* An input's snapshot is named after its first reading, so it is the same when it is run again. */
+static uint16_t snapshot_of(dw_ingest *self, struct input_state *input, const struct record *header)
+{
+    if (header->place.reading) {
+        input->snapshot = input->snapshot ? input->snapshot : (uint16_t)(header->identity | 1);
+        day_span_add(&input->readings, calendar_day(&self->calendar, header->place.time));
+        if (header->place.time > input->last_reading)
+            input->last_reading = header->place.time;
+        return input->snapshot;
+    }
+    if (header->place.time >= input->last_reading)
+        return 0;
+    day_span_add(&self->readings, input->readings.from);
+    day_span_add(&self->readings, input->readings.through);
+    return input->snapshot;
+}
+
+static void place_event(dw_ingest *self, struct taking *taking)
+{
+    const struct event *event = &taking->item->event;
+    struct place *place = &taking->header.place;
+    place->plain = event->plain;
+    place->exact_order = event->exact_order;
+    if (event->plain || event->exact_order)
+        return;
+    place->reading = event->reading;
+    place->partition = taking->origin->partition;
+    place->offset = taking->origin->offset;
+    place->position = event_position(event);
+    place->snapshot = snapshot_of(self, taking->origin->input, &taking->header);
+    taking->header.salted = event->position_is_salt;
+    bool restart = false;
+    if (place->position.known)
+        place->log = logs_identify(&self->logs, taking->item->owner, event, &restart);
+    if (restart)
+        tell_restart(self, taking);
+}
+
+/* ---- One item ---- */
+
+/* Adds the event to the batch, unless `why` fails. `route` is the event itself if it is a route. */
+static void admit(dw_ingest *self, struct taking *taking, const struct event *route, dw_error *why)
+{
+    const struct encoded *item = taking->item;
+    dw_day day = date_event(self, taking, why);
+    if (!day || !check_seals(self, taking->changes, day, why))
+        return;
+    place_event(self, taking);
+    bool rerouted = route && reroute(&self->txn, route, &taking->header, why);
+    if (failed(why))
+        return;
+    bool inherited = item->inherits &&
+                     inherit(self, item, &taking->header, day, taking->notes, &taking->changes);
+    if (item->event.doubt == DOUBT_LOST_VALUE && !inherited)
+        doubts_tell(&self->doubts, self->store, DOUBT_LOST_VALUE);
+    take_notes(self, taking, true);
+    struct change change;
+    for (struct unpack in = unpack_of(taking->changes);
+         item->event.op == OP_INSERT && change_take(&in, &change);)
+        census_add_insert(&self->census, self->schema, change.relation, taking->notes);
+    batch_add(self, &taking->header, day, taking->changes, rerouted ? FATE_STORED : FATE_DUPLICATE);
+}
+
+static struct bytes slice(const struct buf *buf, struct extent extent)
+{
+    return extent.size ? bytes_of(buf->data + extent.offset, extent.size) : (struct bytes){0};
+}
+
+static void take(dw_ingest *self, const struct encodings *encodings, const struct encoded *item,
                  const struct event *route, const struct origin *origin)
 {
     const struct event *event = &item->event;
-    struct record header = {
-        .plain = event->plain,
-        .dated = self->options.day != DW_DAY_NONE,
-        .place = {.position = event->position,
-                  .stream = origin->partition,
-                  .offset = origin->offset},
-    };
+    struct taking taking = {.item = item,
+                            .origin = origin,
+                            .changes = slice(&encodings->bytes, item->bytes),
+                            .notes = slice(&encodings->notes, item->notes)};
+    take_notes(self, &taking, false);
+    if (event->op != OP_IGNORED || event->doubt)
+        doubts_meet(&self->doubts, self->store,
+                    event->doubt == DOUBT_LOST_VALUE ? DOUBT_NONE : event->doubt);
     if (event->op != OP_IGNORED)
-        header.identity = repeats_number(&origin->stream->repeats, event, item->identity);
+        taking.header.identity = identity_numbered(item->identity, number_line(&taking));
     if (event->op == OP_BOOTSTRAP_START || event->op == OP_BOOTSTRAP_COMPLETE)
         note_bootstrap(self, item);
-    if (item->verdict == VERDICT_REJECTED)
-        reject(self, item, origin, bytes);
-    else if (item->verdict != VERDICT_TAKEN)
-        self->run.tallies[item->verdict == VERDICT_IGNORED ? TALLY_IGNORED : TALLY_UNROUTED]++;
-    if (item->verdict != VERDICT_TAKEN)
-        return;
+    if (event->op == OP_DELETE && event->splits_key_change)
+        inherit_note_delete(self, item, taking.header.identity, taking.notes);
 
     dw_error why;
     err_clear(&why);
-    dw_day day = date_event(self, item, &header, &why);
-    bool rerouted = day && check_seals(self, bytes, day, &why) && route &&
-                    reroute(&self->txn, route, &header, &why);
+    if (item->verdict == VERDICT_TAKEN)
+        admit(self, &taking, route, &why);
+    else if (item->verdict == VERDICT_REJECTED)
+        reject(self, &taking, taking.changes);
+    else
+        self->run.tallies[item->verdict == VERDICT_IGNORED ? TALLY_IGNORED : TALLY_UNROUTED]++;
     if (why.code == DW_STORE)
         err_copy(&self->err, &why);
     else if (failed(&why))
-        reject(self, item, origin, bytes_text(why.message));
-    else
-        batch_add(self, &header, day, bytes, rerouted ? FATE_STORED : FATE_DUPLICATE);
+        reject_taken(self, &taking, &why);
+    self->heritage.has_begun |= event->op != OP_IGNORED;
 }
 
-static struct bytes bytes_of_item(const struct encodings *encodings, const struct encoded *item)
-{
-    return item->size ? bytes_of(encodings->bytes.data + item->offset, item->size)
-                      : (struct bytes){0};
-}
+/* ---- Chunks ---- */
 
 static void start_chunk(dw_ingest *self, const struct origin *origin)
 {
     self->now = store_now(self->store);
     self->rejects.last_text = NULL;
-    self->uncommitted = origin->stream->fed = true;
+    self->uncommitted = origin->input->fed = true;
 }
 
 void sequence_encodings(dw_ingest *self, const struct encodings *encodings,
                         const struct origin *origin)
 {
     start_chunk(self, origin);
-    buf_bytes(&self->drift, buf_view(&encodings->drift));
     const struct encoded *items = BUF_ITEMS(&encodings->items, struct encoded);
     for (size_t i = 0; i < BUF_COUNT(&encodings->items, struct encoded) && !failed(&self->err); i++)
-        take(self, &items[i], bytes_of_item(encodings, &items[i]), NULL, origin);
+        take(self, encodings, &items[i], NULL, origin);
 }
 
 static void take_item(dw_ingest *self, const struct item *item, const struct origin *origin)
@@ -127,14 +273,12 @@ static void take_item(dw_ingest *self, const struct item *item, const struct ori
     const struct encoded *encoded = encode_item(self->encoder, item, &self->encodings);
     if (!encoded)
         return;
-    buf_bytes(&self->drift, buf_view(&self->encodings.drift));
     bool barrier = encoded_is_barrier(encoded);
     if (barrier)
         batch_write(self);
     if (failed(&self->err))
         return;
-    take(self, encoded, bytes_of_item(&self->encodings, encoded),
-         encoded->is_route ? &item->event : NULL, origin);
+    take(self, &self->encodings, encoded, encoded->is_route ? &item->event : NULL, origin);
     if (barrier) {
         batch_write(self);
         ingest_adopt(self, &self->txn);

@@ -1,20 +1,22 @@
 #include "ingest/source.h"
 
-#include <stdlib.h>
+#include <assert.h>
 
-#include "catalog/route.h"
+#include "catalog/sides.h"
 
 /* The search for an event to follow gives up after this many that are too late, or a busy key's
  * late file would cost the square of its events. */
 enum { TOO_LATE_MAX = 1000 };
 
-/* How many days on FOLLOW_LOGGED can reach, since a day can have 23 hours. */
-enum { FOLLOW_DAYS = 2 };
-
 struct fed_table {
     const struct relation *table;
     struct state state;
 };
+
+static struct kv_part *side_part(const struct source_writer *self, const char *side)
+{
+    return kv_side(self->txn->kv, side, self->source->name);
+}
 
 void source_writer_open(struct source_writer *self, const struct txn *txn,
                         const struct relation *source)
@@ -23,11 +25,10 @@ void source_writer_open(struct source_writer *self, const struct txn *txn,
         .txn = txn,
         .source = source,
         .state = state_get(txn, source),
-        .tables.err = txn->err,
         .moved = kv_side(txn->kv, SIDE_MOVED, source->name),
         .calendar.zone = txn->schema->zone,
-        .value.err = txn->err,
     };
+    self->tables.err = self->value.err = self->cells.err = self->refilled.err = txn->err;
     SCHEMA_EACH (table, txn->schema) {
         if (table->source == source) {
             struct fed_table fed = {table, state_get(txn, table)};
@@ -36,25 +37,50 @@ void source_writer_open(struct source_writer *self, const struct txn *txn,
     }
 }
 
-void source_writer_close(struct source_writer *self)
+/* A column that joined a table later than its source is filled only from the day `since`. If it
+ * was refilled on an earlier one, the table is to show that too. Says whether any column was. */
+static bool reach_back(const struct source_writer *self, struct fed_table *fed)
 {
-    const struct fed_table *fed = BUF_ITEMS(&self->tables, struct fed_table);
-    for (size_t i = 0; i < BUF_COUNT(&self->tables, struct fed_table); i++)
+    bool moved = false;
+    for (size_t i = 0; self->refilled.size && i < fed->table->column_count; i++) {
+        const struct column *column = &fed->table->columns[i];
+        dw_day day =
+            column->lookup ? DW_DAY_NONE : BUF_ITEMS(&self->refilled, dw_day)[column->origin->slot];
+        if (day == DW_DAY_NONE || day >= column->since)
+            continue;
+        slots_set_since(self->txn->kv, fed->table, column->slot, day);
+        stale_all(&fed->state, day);
+        moved = true;
+    }
+    return moved;
+}
+
+bool source_writer_close(struct source_writer *self)
+{
+    struct fed_table *fed = BUF_ITEMS(&self->tables, struct fed_table);
+    bool changed_schema = false;
+    for (size_t i = 0; i < BUF_COUNT(&self->tables, struct fed_table); i++) {
+        changed_schema |= reach_back(self, &fed[i]);
         state_put(self->txn, fed[i].table, &fed[i].state);
+    }
     state_put(self->txn, self->source, &self->state);
     buf_free(&self->tables);
     buf_free(&self->value);
+    buf_free(&self->cells);
+    buf_free(&self->refilled);
+    return changed_schema;
 }
 
-static struct source_day *day_at(struct source_writer *self, dw_day day)
+struct source_day *source_day(struct source_writer *self, dw_day day)
 {
     struct source_day *cached = &self->days[(uint32_t)day % SOURCE_DAYS_CACHED];
     if (cached->day != day || !cached->part)
-        *cached = (struct source_day){day, kv_partition(self->txn->kv, self->source->name, day), 0};
+        *cached = (struct source_day){.day = day,
+                                      .part = kv_partition(self->txn->kv, self->source->name, day)};
     return cached;
 }
 
-static void make_stale(struct source_writer *self, const struct record *event, dw_day day)
+void source_make_stale(struct source_writer *self, const struct record *event, dw_day day)
 {
     struct fed_table *fed = BUF_ITEMS(&self->tables, struct fed_table);
     for (size_t i = 0; i < BUF_COUNT(&self->tables, struct fed_table); i++) {
@@ -67,7 +93,7 @@ static void make_stale(struct source_writer *self, const struct record *event, d
 
 static void note_touched(struct source_writer *self, uint64_t run, dw_day day)
 {
-    struct source_day *cached = day_at(self, day);
+    struct source_day *cached = source_day(self, day);
     if (cached->touched_by == run)
         return;
     cached->touched_by = run;
@@ -78,39 +104,126 @@ static void note_touched(struct source_writer *self, uint64_t run, dw_day day)
     kv_put(kv_side(self->txn->kv, SIDE_TOUCHED, NULL), buf_view(&self->value), (struct bytes){0});
 }
 
-static void put_entry(struct source_writer *self, struct kv_part *part, struct bytes key,
-                      const struct record *event, dw_day day)
+static void put_record(struct source_writer *self, struct kv_part *part, const struct record *event,
+                       dw_day day)
 {
     uint8_t head[RECORD_HEAD_BYTES_MAX];
-    kv_put_pair(part, key, bytes_of(head, (size_t)(put_record_head(head, event) - head)),
-                event->row);
+    struct key room;
+    kv_put_pair(part, record_key(event, &room),
+                bytes_of(head, (size_t)(put_record_head(head, event) - head)), event->row);
+    source_make_stale(self, event, day);
+}
+
+static void put_new_record(struct source_writer *self, struct kv_part *part,
+                           const struct record *event, dw_day day)
+{
+    put_record(self, part, event, day);
     note_touched(self, event->run, day);
-    make_stale(self, event, day);
     if (event->place.time > self->state.last_event)
         self->state.last_event = event->place.time;
 }
 
-/* ---- Adding ---- */
+/* ---- A dump beside changes ----
+ *
+ * Plain rows that were given only a day take its last instant, and so hide that day's changes. A
+ * day that has such rows is in `#dumps/<source>`: day (3) -> a byte, 1 once the user has been told.
+ */
 
-/* Whether events that are stated after `other` are hardly ones for `event` to follow. Only a
- * bootstrap row can take a time long before its stated one; and one that is later in the log than
- * `event` would have followed them too, and not have its own time. */
-static bool is_too_late(const struct record *event, const struct record *other, dw_instant horizon)
+static bool is_change(const struct record *event)
 {
-    int order = 0;
-    return other->stated > horizon || (place_log_order(&event->place, &other->place, &order) &&
-                                       order < 0 && other->place.time == other->stated);
+    return !event->place.plain && !event->place.reading;
 }
 
-/* The latest time, if after `latest`, among the partition's events that `event` follows. */
-static dw_instant followed_in(struct kv_part *part, const struct record *event, struct bytes from,
-                              dw_instant latest)
+static bool has_change(struct kv_part *part)
 {
+    struct kv_cursor *cursor = kv_cursor(part);
+    struct kv_entry entry;
+    struct record event;
+    bool found = false;
+    while (!found && kv_next(cursor, &entry) && record_decode(part, &entry, &event))
+        found = is_change(&event);
+    kv_cursor_close(cursor);
+    return found;
+}
+
+COLD_PATH static void note_dump_or_change(struct source_writer *self, struct source_day *day,
+                                          bool is_dump)
+{
+    uint8_t key[DAY_BYTES];
+    struct bytes told;
+    put_fixed(key, (uint64_t)day->day, DAY_BYTES);
+    *(is_dump ? &day->noted_dump : &day->noted_change) = true;
+    bool had_dump = kv_get(side_part(self, SIDE_DUMPS), bytes_of(key, DAY_BYTES), &told);
+    if (is_dump ? had_dump : !had_dump || bytes_are(told, "\1"))
+        return;
+    uint8_t meet = !is_dump || has_change(day->part);
+    kv_put(side_part(self, SIDE_DUMPS), bytes_of(key, DAY_BYTES), bytes_of(&meet, 1));
+    if (meet)
+        store_notice(self->txn->store,
+                     "%s has both change events and a dump on %s, and the dump counts as the day's "
+                     "end, so it hides any change made after it; %s",
+                     self->source->name, DAY_TEXT(day->day),
+                     worded("give the moment at which it was taken"));
+}
+
+void source_forget_dump(struct source_writer *self, dw_day day)
+{
+    uint8_t key[DAY_BYTES];
+    put_fixed(key, (uint64_t)day, DAY_BYTES);
+    kv_delete(side_part(self, SIDE_DUMPS), bytes_of(key, DAY_BYTES));
+}
+
+/* ---- Following: see event/order.h ---- */
+
+static bool is_logged(const struct record *event)
+{
+    return event->place.position.known || event->place.partition;
+}
+
+static dw_day last_day_by_log(const struct record *event, dw_day day)
+{
+    return day + (event->dated ? 0 : is_logged(event) ? FOLLOW_DAYS : 1);
+}
+
+static bool may_follow_reading(const struct record *event)
+{
+    return event->place.snapshot && !event->place.reading;
+}
+
+dw_day last_day_to_follow(const struct record *event, dw_day day, const struct day_span *readings)
+{
+    dw_day last = last_day_by_log(event, day);
+    /* A reading may itself have followed an event into the next day. */
+    return may_follow_reading(event) && !event->dated && readings->through >= last
+               ? readings->through + 1
+               : last;
+}
+
+/* Whether `other`, and so most of what is stated after it, cannot be followed: it is too far ahead,
+ * or it is later in the log and has kept its own time, so it has met no earlier event to follow. */
+static bool is_too_late(const struct record *event, const struct record *other)
+{
+    dw_instant reach = is_logged(event) ? FOLLOW_LOGGED : FOLLOW_ARRIVED;
+    return other->stated > event->place.time + reach ||
+           (place_log_order(&event->place, &other->place) < 0 &&
+            other->place.time == other->stated);
+}
+
+struct leader {
+    dw_instant time;
+    dw_day day;
+    bool by_snapshot; /* one of those that are followed is a reading of the event's input */
+};
+
+/* Raises `*leader` to the latest of the day's events, from the entry `from` on, that are followed.
+ */
+static void find_leader(struct source_writer *self, dw_day day, const struct record *event,
+                        struct bytes from, struct leader *leader)
+{
+    struct kv_part *part = source_day(self, day)->part;
     struct kv_entry entry;
     if (!kv_first_from(part, from, &entry) || !bytes_start(entry.key, event->key))
-        return latest;
-    bool logged = event->place.position.known || event->place.stream;
-    dw_instant horizon = event->place.time + (logged ? FOLLOW_LOGGED : FOLLOW_ARRIVED);
+        return;
     struct kv_cursor *cursor = kv_cursor(part);
     struct record other;
     size_t too_late = 0;
@@ -118,66 +231,136 @@ static dw_instant followed_in(struct kv_part *part, const struct record *event, 
          found && bytes_start(entry.key, event->key) && too_late < TOO_LATE_MAX &&
          record_decode(part, &entry, &other);
          found = kv_next(cursor, &entry)) {
-        too_late += is_too_late(event, &other, horizon);
-        if (other.place.time > latest && other.arrival < event->arrival && !other.plain &&
-            place_follows(&event->place, &other.place))
-            latest = other.place.time;
+        too_late += is_too_late(event, &other);
+        if (other.arrival >= event->arrival || !place_follows(&event->place, &other.place))
+            continue;
+        leader->by_snapshot |= place_follows_reading(&event->place, &other.place);
+        if (other.place.time > leader->time) {
+            leader->time = other.place.time;
+            leader->day = day;
+        }
     }
     kv_cursor_close(cursor);
-    return latest;
 }
 
-/* Gives the event the time of the latest one that it follows, and returns that one's day. What
- * took a later time than it states took it from one that states it, so stated times suffice. Plain
- * rows are not in the log, and nothing follows them. */
+/* Gives the event the time of the latest one that it follows, and returns that one's day. Only
+ * events that state a later time than this one are read. One that states an earlier time and has
+ * taken a later one took it from an event that is among them. */
 static dw_day follow(struct source_writer *self, struct record *event, dw_day day)
 {
     struct key room;
     struct record later = {.key = event->key, .stated = event->place.time + 1};
     struct bytes from = record_key(&later, &room);
-    bool logged = event->place.position.known || event->place.stream;
-    dw_day last = day + (event->dated ? 0 : logged ? FOLLOW_DAYS : 1);
-    dw_instant latest = event->place.time;
+    struct leader leader = {event->place.time, day, false};
+    dw_day near = last_day_by_log(event, day);
+    dw_day last = last_day_to_follow(event, day, &self->readings);
     for (dw_day other = day; other <= last; other++) {
-        dw_instant found = followed_in(day_at(self, other)->part, event, from, latest);
-        if (found > latest)
-            day = other;
-        latest = found;
+        if (other > near && other < self->readings.from)
+            other = self->readings.from;
+        find_leader(self, other, event, from, &leader);
     }
-    event->place.time = latest;
-    return day;
+    event->place.time = leader.time;
+    if (may_follow_reading(event) && !leader.by_snapshot)
+        event->place.snapshot = 0;
+    return leader.day;
 }
 
-static void place_event(struct source_writer *self, struct record *event, struct bytes key,
-                        dw_day day)
+void source_place(struct source_writer *self, struct record *event, dw_day day)
 {
-    day = follow(self, event, day);
-    put_entry(self, day_at(self, day)->part, key, event, day);
+    assert(event->op != OP_TRUNCATE && event->place.time == record_own_time(event));
+    if (!event->place.plain && !event->place.exact_order)
+        day = follow(self, event, day);
+    struct source_day *cached = source_day(self, day);
+    bool is_dump = event->place.plain && event->dated;
+    if (is_dump ? !cached->noted_dump : is_change(event) && !cached->noted_change)
+        note_dump_or_change(self, cached, is_dump);
+    put_new_record(self, cached->part, event, day);
     if (day != calendar_day(&self->calendar, event->stated)) {
         uint8_t value[DAY_BYTES];
+        struct key room;
         put_fixed(value, (uint64_t)day, DAY_BYTES);
-        kv_put(self->moved, key, bytes_of(value, DAY_BYTES));
+        kv_put(self->moved, record_key(event, &room), bytes_of(value, DAY_BYTES));
     }
+}
+
+/* ---- Replays ---- */
+
+/* The day of the partition that has the event already, or DW_DAY_NONE. */
+static dw_day stored_day(struct source_writer *self, const struct record *event)
+{
+    struct key room;
+    struct bytes key = record_key(event, &room);
+    struct bytes value;
+    dw_day stated = calendar_day(&self->calendar, event->stated);
+    if (kv_get(source_day(self, stated)->part, key, &value))
+        return stated;
+    if (!kv_get(self->moved, key, &value))
+        return DW_DAY_NONE;
+    struct unpack in = unpack_of(value);
+    return (dw_day)take_fixed(&in, DAY_BYTES);
+}
+
+static void note_refilled(struct source_writer *self, size_t slot, dw_day day)
+{
+    size_t size = self->source->layout.slots * sizeof(dw_day);
+    if (!self->refilled.size && buf_push(&self->refilled, size))
+        memset(self->refilled.data, 0, size);
+    dw_day *days = BUF_ITEMS(&self->refilled, dw_day);
+    if (days)
+        days[slot] = day_earliest(days[slot], day);
+}
+
+/* Gives the stored copy of `event`, on that day, the columns that only `event` has. */
+COLD_PATH static bool refill(struct source_writer *self, const struct record *event, dw_day day)
+{
+    const struct layout *layout = &self->source->layout;
+    struct kv_part *part = source_day(self, day)->part;
+    struct cell *held = (struct cell *)buf_room(&self->cells, 2 * layout->slots * sizeof *held);
+    struct key room;
+    struct kv_entry entry = {.key = record_key(event, &room)};
+    struct record stored;
+    if (event->op == OP_DELETE || !held || !kv_get(part, entry.key, &entry.value) ||
+        !record_decode(part, &entry, &stored))
+        return false;
+    struct cell *given = held + layout->slots;
+    if (!row_decode(layout, stored.row, held) || !row_decode(layout, event->row, given))
+        return kv_damaged(part, "a row does not fit the source's columns");
+    bool gains = false;
+    for (size_t slot = 0; slot < layout->slots; slot++) {
+        if (held[slot].state == CELL_ABSENT && given[slot].state != CELL_ABSENT) {
+            held[slot] = given[slot];
+            note_refilled(self, slot, day);
+            gains = true;
+        }
+    }
+    if (!gains)
+        return false;
+    self->value.size = 0;
+    row_encode(layout, held, &self->value);
+    stored.row = buf_view(&self->value);
+    put_record(self, part, &stored, day);
+    return true;
 }
 
 static bool add_mark(struct source_writer *self, const struct record *event, dw_day day)
 {
-    struct kv_part *marks = kv_side(self->txn->kv, SIDE_MARKS, self->source->name);
+    struct kv_part *marks = side_part(self, SIDE_MARKS);
     struct kv_cursor *cursor = kv_cursor(marks);
+    uint64_t unsalted = event->salted ? record_unsalted(event).identity : event->identity;
     struct record mark;
     bool known = false;
     for (struct kv_entry entry;
          !known && kv_next(cursor, &entry) && record_decode(marks, &entry, &mark);)
-        known = mark.stated == event->stated && mark.identity == event->identity;
+        known = mark.stated == event->stated &&
+                (mark.identity == event->identity || mark.identity == unsalted);
     kv_cursor_close(cursor);
     if (known)
         return false;
     uint8_t day_key[DAY_BYTES];
-    struct key room;
     put_fixed(day_key, (uint64_t)day, DAY_BYTES);
     mark = *event;
     mark.key = bytes_of(day_key, DAY_BYTES);
-    put_entry(self, marks, record_key(&mark, &room), &mark, day);
+    put_new_record(self, marks, &mark, day);
     return true;
 }
 
@@ -185,166 +368,14 @@ bool source_add(struct source_writer *self, struct record *event, dw_day day)
 {
     if (event->op == OP_TRUNCATE)
         return add_mark(self, event, day);
-    struct key room;
-    struct bytes key = record_key(event, &room);
-    struct bytes value;
-    struct kv_part *stated = day_at(self, calendar_day(&self->calendar, event->stated))->part;
-    if (kv_get(stated, key, &value) || kv_get(self->moved, key, &value))
-        return false;
-    place_event(self, event, key, day);
+    dw_day stored = event->place.exact_order ? DW_DAY_NONE : stored_day(self, event);
+    if (!stored && event->salted) {
+        struct record unsalted = record_unsalted(event);
+        stored = stored_day(self, &unsalted);
+        event->identity = stored ? unsalted.identity : event->identity;
+    }
+    if (stored)
+        return self->refills && refill(self, event, stored);
+    source_place(self, event, day);
     return true;
-}
-
-/* ---- Removing ---- */
-
-static bool is_removed(const struct record *event, uint64_t run)
-{
-    return run ? event->run == run : event->plain;
-}
-
-static dw_instant own_time(const struct record *event)
-{
-    return event->stated - event->backdated;
-}
-
-/* One key's events, while they are out of the store. */
-struct lifted {
-    struct buf events; /* of struct lifted_event */
-    struct buf copies; /* each one's suffix and value */
-};
-
-struct lifted_event {
-    uint64_t arrival;
-    dw_day day;
-    size_t offset, size;
-};
-
-static void delete_event(struct source_writer *self, struct kv_cursor *cursor,
-                         const struct record *event)
-{
-    struct key room;
-    struct bytes key = record_key(event, &room);
-    kv_cursor_delete(cursor);
-    kv_delete(self->moved, key);
-}
-
-static void lift_events(struct source_writer *self, struct bytes key, dw_day day, uint64_t after,
-                        struct lifted *lifted)
-{
-    struct kv_part *part = day_at(self, day)->part;
-    struct kv_cursor *cursor = kv_cursor(part);
-    struct kv_entry entry;
-    struct record event;
-    for (bool found = kv_seek(cursor, key, &entry);
-         found && bytes_start(entry.key, key) && record_decode(part, &entry, &event);
-         found = kv_next(cursor, &entry)) {
-        if (event.arrival < after)
-            continue;
-        struct lifted_event copy = {event.arrival, day, lifted->copies.size, entry.value.size};
-        buf_add(&lifted->events, &copy, sizeof copy);
-        buf_add(&lifted->copies, entry.key.data + key.size, RECORD_SUFFIX_BYTES);
-        buf_bytes(&lifted->copies, entry.value);
-        make_stale(self, &event, day);
-        delete_event(self, cursor, &event);
-    }
-    kv_cursor_close(cursor);
-}
-
-static int compare_lifted(const void *left, const void *right)
-{
-    const struct lifted_event *a = left;
-    const struct lifted_event *b = right;
-    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
-}
-
-/* Stores the key's events that came after the arrival `after` as if they arrived anew. One that
- * goes back to its own time can come within reach of an older one, so the days before are included.
- */
-static void place_again(struct source_writer *self, struct bytes key, dw_day day, uint64_t after)
-{
-    struct lifted lifted = {.events.err = self->txn->err, .copies.err = self->txn->err};
-    for (dw_day earlier = day;
-         earlier >= day - 2 * FOLLOW_DAYS && earlier > self->state.sealed_through; earlier--)
-        lift_events(self, key, earlier, after, &lifted);
-    struct lifted_event *copies = BUF_ITEMS(&lifted.events, struct lifted_event);
-    size_t count = failed(self->txn->err) ? 0 : BUF_COUNT(&lifted.events, struct lifted_event);
-    if (count)
-        qsort(copies, count, sizeof *copies, compare_lifted);
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t *copy = lifted.copies.data + copies[i].offset;
-        struct record event;
-        struct key room;
-        record_unpack(key, copy, bytes_of(copy + RECORD_SUFFIX_BYTES, copies[i].size), &event);
-        event.place.time = own_time(&event);
-        dw_day own = calendar_day(&self->calendar, event.place.time);
-        place_event(self, &event, record_key(&event, &room),
-                    event.dated || own <= self->state.sealed_through ? copies[i].day : own);
-    }
-    buf_free(&lifted.events);
-    buf_free(&lifted.copies);
-}
-
-static uint64_t remove_of_key(struct source_writer *self, struct kv_cursor *cursor,
-                              struct bytes key, dw_day day, uint64_t run)
-{
-    struct kv_part *part = day_at(self, day)->part;
-    struct kv_entry entry;
-    struct record event;
-    uint64_t count = 0;
-    uint64_t first_removed = UINT64_MAX;
-    uint64_t last_follower = 0;
-    for (bool found = kv_seek(cursor, key, &entry);
-         found && bytes_start(entry.key, key) && record_decode(part, &entry, &event);
-         found = kv_next(cursor, &entry)) {
-        if (is_removed(&event, run)) {
-            count++;
-            first_removed = event.arrival < first_removed ? event.arrival : first_removed;
-            delete_event(self, cursor, &event);
-        } else if (event.place.time > own_time(&event) && event.arrival > last_follower) {
-            last_follower = event.arrival;
-        }
-    }
-    make_stale(self, &(struct record){.key = key}, day);
-    if (last_follower > first_removed)
-        place_again(self, key, day, first_removed);
-    return count;
-}
-
-static uint64_t remove_marks(struct source_writer *self, dw_day day, uint64_t run)
-{
-    struct kv_part *marks = kv_side(self->txn->kv, SIDE_MARKS, self->source->name);
-    struct kv_cursor *cursor = kv_cursor(marks);
-    struct record mark;
-    uint64_t count = 0;
-    for (struct kv_entry entry; kv_next(cursor, &entry) && record_decode(marks, &entry, &mark);) {
-        struct unpack key = unpack_of(mark.key);
-        if ((dw_day)take_fixed(&key, DAY_BYTES) == day && is_removed(&mark, run)) {
-            count += !mark.plain;
-            kv_cursor_delete(cursor);
-            make_stale(self, &mark, day);
-        }
-    }
-    kv_cursor_close(cursor);
-    return count;
-}
-
-uint64_t source_remove(struct source_writer *self, dw_day day, uint64_t run)
-{
-    uint64_t count = remove_marks(self, day, run);
-    struct kv_part *part = day_at(self, day)->part;
-    struct kv_cursor *cursor = kv_cursor(part);
-    struct kv_entry entry;
-    struct record event;
-    struct key key;
-    for (bool found = kv_next(cursor, &entry); found && record_decode(part, &entry, &event);) {
-        if (is_removed(&event, run)) {
-            key_set(&key, event.key);
-            count += remove_of_key(self, cursor, key_view(&key), day, run);
-            found = kv_seek(cursor, key_after(key_view(&key), &key), &entry);
-        } else {
-            found = kv_next(cursor, &entry);
-        }
-    }
-    kv_cursor_close(cursor);
-    return count;
 }

@@ -16,11 +16,6 @@
 
 enum walk { WALK_NONE, WALK_PARTITIONS, WALK_KEYS };
 
-struct queued {
-    struct row_ref row;
-    uint64_t arrival;
-};
-
 struct scan {
     const struct txn *txn;
     const struct relation *relation;
@@ -30,9 +25,10 @@ struct scan {
     struct key from, through;
     dw_day dt_from, dt_through, as_of;
 
-    struct buf queue; /* struct queued */
+    struct buf queue; /* struct row_ref */
     size_t taken;
     struct buf versions;
+    struct buf events, spare; /* of one key and day, while they are put in order */
 
     struct table_keys keys;
 
@@ -118,17 +114,17 @@ static bool dt_is_inside(const struct scan *scan, dw_day dt)
     return dt >= scan->dt_from && dt <= scan->dt_through;
 }
 
-static void enqueue(struct scan *scan, struct row_ref row, uint64_t arrival)
+static void enqueue(struct scan *scan, struct row_ref row)
 {
     if (dt_is_inside(scan, row.dt))
-        buf_add(&scan->queue, &(struct queued){row, arrival}, sizeof(struct queued));
+        buf_add(&scan->queue, &row, sizeof row);
 }
 
 static bool dequeue(struct scan *scan, struct row_ref *row)
 {
-    if (scan->taken == BUF_COUNT(&scan->queue, struct queued))
+    if (scan->taken == BUF_COUNT(&scan->queue, struct row_ref))
         return false;
-    *row = BUF_ITEMS(&scan->queue, struct queued)[scan->taken++].row;
+    *row = BUF_ITEMS(&scan->queue, struct row_ref)[scan->taken++];
     return !failed(scan->txn->err);
 }
 
@@ -147,13 +143,13 @@ static void probe(struct scan *scan)
     if (!has_many || scan->as_of != DW_DAY_NONE || scan->dt_from == DW_DAY_OPEN) {
         struct row_ref row;
         if (finder_find(&scan->finder, key, scan->as_of, &row))
-            enqueue(scan, row, 0);
+            enqueue(scan, row);
         return;
     }
     scan->versions.size = 0;
     table_history(&scan->finder.table, key, &scan->versions);
     for (size_t i = 0; i < BUF_COUNT(&scan->versions, struct version); i++)
-        enqueue(scan, row_of_version(key, &BUF_ITEMS(&scan->versions, struct version)[i]), 0);
+        enqueue(scan, row_of_version(key, &BUF_ITEMS(&scan->versions, struct version)[i]));
 }
 
 /* ---- By key ---- */
@@ -207,33 +203,27 @@ static void advance(struct scan *scan)
     scan->has_entry = kv_next(scan->cursor, &scan->entry);
 }
 
-static int by_time_then_arrival(const void *left, const void *right)
-{
-    const struct queued *a = left, *b = right;
-    if (a->row.time != b->row.time)
-        return a->row.time < b->row.time ? -1 : 1;
-    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
-}
-
 /* A key's events are stored by the time that they state and a hash, which is not their order. */
 static bool next_event(struct scan *scan, struct row_ref *row)
 {
+    struct record *event = NULL;
     clear_queue(scan);
-    struct record event;
+    scan->events.size = 0;
     do {
-        if (!record_decode(scan->part, &scan->entry, &event))
+        event = buf_push(&scan->events, sizeof *event);
+        if (!event || !record_decode(scan->part, &scan->entry, event))
             return false;
-        struct row_ref found = {.key = event.key,
-                                .row = event.row,
-                                .time = event.place.time,
-                                .dt = scan->dt,
-                                .op = (uint8_t)event.op};
-        enqueue(scan, found, event.arrival);
         advance(scan);
-    } while (scan->has_entry && bytes_start(scan->entry.key, event.key));
-    size_t count = BUF_COUNT(&scan->queue, struct queued);
-    if (count > 1)
-        qsort(scan->queue.data, count, sizeof(struct queued), by_time_then_arrival);
+    } while (scan->has_entry && bytes_start(scan->entry.key, event->key));
+    struct record *events = BUF_ITEMS(&scan->events, struct record);
+    size_t count = BUF_COUNT(&scan->events, struct record);
+    order_records(events, count, &scan->spare);
+    for (event = events; event < events + count; event++)
+        enqueue(scan, (struct row_ref){.key = event->key,
+                                       .row = event->row,
+                                       .time = event->place.time,
+                                       .dt = scan->dt,
+                                       .op = (uint8_t)event->op});
     return dequeue(scan, row);
 }
 
@@ -269,7 +259,7 @@ struct scan *scan_open(const struct txn *txn, const struct relation *relation)
         return NULL;
     scan->txn = txn;
     scan->relation = relation;
-    scan->queue.err = scan->versions.err = txn->err;
+    scan->queue.err = scan->versions.err = scan->events.err = scan->spare.err = txn->err;
     if (relation->kind != KIND_SOURCE)
         finder_open(&scan->finder, txn, relation);
     return scan;
@@ -285,6 +275,8 @@ void scan_close(struct scan *scan)
         table_keys_close(&scan->keys);
     buf_free(&scan->queue);
     buf_free(&scan->versions);
+    buf_free(&scan->events);
+    buf_free(&scan->spare);
     free(scan);
 }
 

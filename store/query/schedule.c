@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/day.h"
+#include "catalog/drift.h"
 #include "event/partitions.h"
 #include "row/rows.h"
 #include "table/kind.h"
@@ -130,6 +131,9 @@ static void check_store(struct txn *txn, void *context)
     check->troubles = list_new(NAMES, COUNT_OF(NAMES), txn->err);
 
     check_tables(txn, check);
+    SCHEMA_EACH (source, txn->schema)
+        if (source->kind == KIND_SOURCE)
+            drift_list(txn, source, check->now, check->troubles);
     dw_schedule schedule = schedule_read(txn, check->now);
     if (schedule.failures) {
         buf_printf(&check->text, "the last load failed (%" PRIu32 " in a row): %s",

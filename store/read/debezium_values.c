@@ -181,6 +181,8 @@ static void explain_value(struct decoding *decoding, const struct json *field, s
 {
     const struct json *name = json_member(field, "name");
     value->meaning = MEANING_NONE;
+    if (name && bytes_start(name->text, bytes_text("io.debezium.time.Iso")))
+        value->meaning = MEANING_ISO_LOCAL;
     for (size_t i = 0; name && value->type != JSON_NULL && i < COUNT_OF(logical_types); i++) {
         if (!bytes_equal(name->text, logical_types[i].name))
             continue;
@@ -211,12 +213,51 @@ static const struct json *find_field(const struct json *fields, struct bytes nam
     return NULL;
 }
 
-/* PostgreSQL's mark for a long value that has not changed: as text, as bytes, or in an array. */
-static bool is_placeholder(const struct json *value)
+#define MARK "__debezium_unavailable_value"
+
+/* In an array of integers, the mark is its bytes. */
+static bool is_mark_in_numbers(const struct json *array)
 {
-    value += value->type == JSON_ARRAY && value->span == 2;
-    return bytes_are(value->text, "__debezium_unavailable_value") ||
-           bytes_are(value->text, "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==");
+    int64_t byte = 0;
+    for (size_t i = 0; i < strlen(MARK); i++)
+        if (!int_of_text(array[1 + i].text, &byte) || byte != MARK[i])
+            return false;
+    return true;
+}
+
+/* PostgreSQL's mark for a long value that has not changed. It takes the column's own type. */
+static bool is_mark(const struct json *value)
+{
+    static const struct bytes forms[] = {
+        NAME(MARK), NAME("X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="),     /* bytes as base64 */
+        NAME("5f5f646562657a69756d5f756e617661696c61626c655f76616c7565"), /* and as hex */
+        NAME("{\"" MARK "\":\"" MARK "\"}"),                              /* an hstore as text */
+    };
+    bool in_array = value->type == JSON_ARRAY;
+    if (in_array && value->span == 1 + strlen(MARK))
+        return is_mark_in_numbers(value);
+    if (value->type == JSON_OBJECT) /* an hstore as a map */
+        return value->span == 2 && bytes_are(value[1].name, MARK);
+    value += in_array && value->span == 2;
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (bytes_equal(value->text, forms[i]))
+            return true;
+    /* In an array of UUIDs it is the one that Java derives from the mark's MD5. */
+    return in_array && bytes_are(value->text, "b68a35a7-17ad-35b3-af2a-ae46edb4545a");
+}
+
+/* By default MySQL's BIGINT UNSIGNED is sent as a signed number. Only a schema that was told to
+ * carry the columns' own types says which is which. `field` may be NULL. */
+static enum meaning explain_negative(const struct json *field, enum meaning otherwise)
+{
+    const struct json *type = json_member(field, "type");
+    const struct json *own =
+        json_member(json_member(field, "parameters"), "__debezium.source.column.type");
+    if (field && (json_member(field, "name") || !type || !bytes_are(type->text, "int64")))
+        return otherwise;
+    if (!own)
+        return MEANING_MAYBE_UNSIGNED;
+    return bytes_start(own->text, bytes_text("BIGINT UNSIGNED")) ? MEANING_UNSIGNED : otherwise;
 }
 
 static size_t count_children(const struct json *parent)
@@ -244,7 +285,7 @@ void debezium_explain(struct decoding *decoding, const struct json *schema, stru
     next = NULL;
     JSON_EACH (value, row) {
         const struct json *field = find_field(fields, value->name, &next);
-        if (is_placeholder(value))
+        if (is_mark(value))
             value->meaning = MEANING_ABSENT;
         else if (value->type == JSON_OBJECT && value->span == 3) /* a NUMERIC with no set scale */
             replace(decoding, value,
@@ -255,5 +296,8 @@ void debezium_explain(struct decoding *decoding, const struct json *schema, stru
             explain_value(decoding, field, value);
         else
             value->meaning = MEANING_DEBEZIUM;
+        bool of_mysql = !decoding->event.schema.size; /* the other databases have schemas */
+        if (of_mysql && value->type == JSON_NUMBER && *value->text.data == '-')
+            value->meaning = (uint8_t)explain_negative(field, value->meaning);
     }
 }

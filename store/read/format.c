@@ -2,6 +2,7 @@
 #include "read/format.h"
 
 #include "base/day.h"
+#include "base/hash.h"
 
 void event_names(struct decoding *decoding, const struct json *database, const struct json *table)
 {
@@ -28,7 +29,7 @@ void event_time(struct decoding *decoding, const struct json *count, int64_t uni
         reject(decoding, problem);
 }
 
-bool binlog_number(struct bytes name, uint32_t *number)
+bool event_binlog(struct event *event, struct bytes name, const struct json *server_id)
 {
     size_t start = name.size;
     while (start && name.data[start - 1] >= '0' && name.data[start - 1] <= '9')
@@ -37,6 +38,10 @@ bool binlog_number(struct bytes name, uint32_t *number)
     if (start == name.size ||
         !int_of_text(bytes_of(name.data + start, name.size - start), &value) || value > UINT32_MAX)
         return false;
-    *number = (uint32_t)value;
+    uint64_t server = 0;
+    node_count(server_id, &server);
+    event->position.file = (uint32_t)value;
+    event->log = (struct log_clues){(uint32_t)hash_bytes(bytes_of(name.data, start), 0) | 1,
+                                    (uint32_t)server, (uint64_t)value};
     return true;
 }

@@ -80,7 +80,8 @@ void event_names(struct decoding *decoding, const struct json *database, const s
 void event_time(struct decoding *decoding, const struct json *count, int64_t unit,
                 const char *problem);
 
-/* The number that ends a binlog's name, as in `mysql-bin.000003`. */
-bool binlog_number(struct bytes name, uint32_t *number);
+/* Sets the event's file and log from a binlog's name, such as `mysql-bin.000003`, and its server's
+ * id, which may be NULL. False if the name does not end in a number. */
+bool event_binlog(struct event *event, struct bytes name, const struct json *server_id);
 
 #endif

@@ -101,20 +101,25 @@ static bool parse_local(const struct parsing *p, int64_t wall)
 
 static bool parse_count(const struct parsing *p)
 {
+    static const char *const units[] = {"milliseconds", "microseconds", "nanoseconds"};
+    enum time_unit unit = p->type->unit;
     int64_t count, wall;
-    if (!int_of_text(p->text, &count) ||
-        __builtin_mul_overflow(count, p->type->micros ? 1 : 1000, &wall) || !wall_in_range(wall))
+    bool is_count = int_of_text(p->text, &count) &&
+                    !__builtin_mul_overflow(count, unit == UNIT_MS ? 1000 : 1, &wall);
+    if (is_count && unit == UNIT_NS)
+        wall = count / 1000 - (count % 1000 < 0);
+    if (!is_count || !wall_in_range(wall))
         return parse_refuse(p,
                             "is no time of the years 1 to 9999 in %s since 1970: check the "
-                            "column's \"unit\", which is \"ms\" or \"us\"",
-                            p->type->micros ? "microseconds" : "milliseconds");
+                            "column's \"unit\", which is \"ms\", \"us\" or \"ns\"",
+                            units[unit]);
     return parse_local(p, wall);
 }
 
 static bool timestamp_parse(const struct parsing *p)
 {
     /* Only Debezium is known to count since 1970, unless the column says that its producer does. */
-    if (is_debezium_number(p) || (p->input->type == JSON_NUMBER && p->type->micros))
+    if (is_debezium_number(p) || (p->input->type == JSON_NUMBER && p->type->unit != UNIT_MS))
         return parse_count(p);
     struct moment moment;
     enum spelling spelling = moment_scan(p->text, p->rules->date_order, &moment);

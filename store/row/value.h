@@ -8,24 +8,31 @@
 #include "row/codec.h"
 #include "row/mask.h"
 
+enum time_unit { UNIT_MS, UNIT_US, UNIT_NS };
+
 struct type {
     dw_type id; /* DW_JSON in a live table: the value keeps its JSON form */
     uint8_t precision;
     uint8_t scale;
     enum mask mask;
-    bool micros;             /* a bare number for a timestamp counts µs, not ms */
+    enum time_unit unit;     /* what a bare number for a timestamp counts */
     const struct zone *zone; /* of a timestamp written without an offset; NULL: keep as written */
+    const struct zone *bootstrap_zone; /* the same in Maxwell's bootstrap rows; NULL: `zone` */
 };
 
 /* What a producer says about an input value, beyond its JSON type. */
 enum meaning {
     MEANING_NONE,
-    MEANING_ABSENT,    /* a placeholder: the column was not sent */
-    MEANING_DEBEZIUM,  /* from Debezium, not explained by a schema: numbers may be days or times */
-    MEANING_SHEET,     /* a field of a file that a spreadsheet may have saved */
-    MEANING_PRIVATE,   /* it may have slipped here from a masked column: no message quotes it */
-    MEANING_INSTANT,   /* a moment, in the warehouse's zone unless it has an offset */
-    MEANING_UNREADABLE /* no column takes it; its text is the cause */
+    MEANING_ABSENT,     /* a placeholder: the column was not sent */
+    MEANING_DEBEZIUM,   /* from Debezium, not explained by a schema: numbers may be days or times */
+    MEANING_SHEET,      /* a field of a file that a spreadsheet may have saved */
+    MEANING_PRIVATE,    /* it may have slipped here from a masked column: no message quotes it */
+    MEANING_INSTANT,    /* a moment, in the warehouse's zone unless it has an offset */
+    MEANING_UNREADABLE, /* no column takes it; its text is the cause */
+    /* Those from here on are put right before they are parsed: see ingest/convert.c. */
+    MEANING_ISO_LOCAL,     /* a date or time whose final `Z` is no zone */
+    MEANING_UNSIGNED,      /* a negative number that stands for one above 2^63 */
+    MEANING_MAYBE_UNSIGNED /* as MEANING_DEBEZIUM, and it may be such a number */
 };
 
 struct value_rules {

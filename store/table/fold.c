@@ -57,65 +57,11 @@ void fold_free(struct fold *self)
     free(self->cells);
 }
 
-/* ---- Order ---- */
-
-static int by_time(const void *left, const void *right)
+static bool is_due(const struct fold *self, const struct record *event, dw_instant until)
 {
-    const struct record *a = left;
-    const struct record *b = right;
-    if (a->place.time != b->place.time)
-        return a->place.time < b->place.time ? -1 : 1;
-    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+    return event->place.time <= until &&
+           (!self->before || record_precedes_key_change(event, self->before));
 }
-
-static int by_log(const void *left, const void *right)
-{
-    int order = 0;
-    place_log_order(&((const struct record *)left)->place, &((const struct record *)right)->place,
-                    &order);
-    return order ? order : by_time(left, right);
-}
-
-/* Among events of one time, those with a binlog position, or else those of the first one's Kafka
- * partition, change places with each other to stand in the log's order. */
-static void order_ties(struct fold *self, struct record *events, size_t count)
-{
-    bool positioned = false;
-    uint32_t stream = 0;
-    for (size_t i = 0; i < count; i++) {
-        positioned |= events[i].place.position.known;
-        stream = stream ? stream : events[i].place.stream;
-    }
-    if (!positioned && !stream)
-        return;
-    self->spare.size = 0;
-    for (size_t i = 0; i < count; i++)
-        if (positioned ? events[i].place.position.known : events[i].place.stream == stream)
-            buf_add(&self->spare, &events[i], sizeof events[i]);
-    if (failed(self->spare.err))
-        return;
-    struct record *logged = BUF_ITEMS(&self->spare, struct record);
-    qsort(logged, BUF_COUNT(&self->spare, struct record), sizeof *logged, by_log);
-    for (size_t i = 0; i < count; i++)
-        if (positioned ? events[i].place.position.known : events[i].place.stream == stream)
-            events[i] = *logged++;
-}
-
-static void order_events(struct fold *self, struct record *events, size_t count)
-{
-    bool all_positioned = true;
-    for (size_t i = 0; i < count; i++)
-        all_positioned &= events[i].place.position.known;
-    qsort(events, count, sizeof *events, all_positioned ? by_log : by_time);
-    for (size_t start = 0, end = 0; start < count && !all_positioned; start = end) {
-        while (end < count && events[end].place.time == events[start].place.time)
-            end++;
-        if (end - start > 1)
-            order_ties(self, events + start, end - start);
-    }
-}
-
-/* ---- The fold ---- */
 
 static void gather_events(struct fold *self, struct source_day_reader *reader, struct bytes key,
                           dw_instant until)
@@ -127,24 +73,32 @@ static void gather_events(struct fold *self, struct source_day_reader *reader, s
     while (reader->has_entry && bytes_start(reader->entry.key, key)) {
         struct record *event = buf_push(&self->events, sizeof *event);
         if (event &&
-            (!record_decode(reader->part, &reader->entry, event) || event->place.time > until))
+            (!record_decode(reader->part, &reader->entry, event) || !is_due(self, event, until)))
             self->events.size -= sizeof *event;
         reader->has_entry = kv_next(reader->cursor, &reader->entry);
     }
 }
 
-/* A truncate deletes every key; a `--full`, those that it has no row for. */
+/* A `--full` spares the keys that it has a row for, and those that have changed since. */
+static bool is_spared(const struct fold *self, const struct record *full)
+{
+    for (size_t i = 0; i < self->event_count; i++) {
+        const struct record *event = &BUF_ITEMS(&self->events, struct record)[i];
+        if (event->run == full->run ||
+            (!event->place.plain && event->place.time >= full->place.time))
+            return true;
+    }
+    return false;
+}
+
+/* A mark is a delete of the key: a truncate always, and a `--full` unless it spares it. */
 static void gather_marks(struct fold *self, const struct source_day_reader *reader,
                          dw_instant until)
 {
     const struct record *marks = BUF_ITEMS(&reader->marks, struct record);
-    for (size_t m = 0; m < BUF_COUNT(&reader->marks, struct record); m++) {
-        bool spared = marks[m].place.time > until;
-        for (size_t i = 0; i < self->event_count && marks[m].plain && !spared; i++)
-            spared = BUF_ITEMS(&self->events, struct record)[i].run == marks[m].run;
-        if (!spared)
+    for (size_t m = 0; m < BUF_COUNT(&reader->marks, struct record); m++)
+        if (is_due(self, &marks[m], until) && !(marks[m].place.plain && is_spared(self, &marks[m])))
             buf_add(&self->events, &marks[m], sizeof marks[m]);
-    }
 }
 
 bool fold_key(struct fold *self, struct source_day_reader *reader, struct bytes key,
@@ -156,7 +110,7 @@ bool fold_key(struct fold *self, struct source_day_reader *reader, struct bytes 
     struct record *events = BUF_ITEMS(&self->events, struct record);
     size_t count = BUF_COUNT(&self->events, struct record);
     if (count > 1)
-        order_events(self, events, count);
+        order_records(events, count, &self->spare);
 
     size_t first = count;
     while (first > 0 && (events[first - 1].op == OP_INSERT || events[first - 1].op == OP_UPDATE))

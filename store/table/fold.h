@@ -1,4 +1,5 @@
-/* The one fold: a key's events of one day, in order, into its end-of-day row. */
+/* The one fold: a key's events of one day, in the order of event/order.h, into its end-of-day row.
+ * Each event's columns replace those of the ones before it, and a delete starts an empty row. */
 #ifndef TABLE_FOLD_H
 #define TABLE_FOLD_H
 
@@ -26,7 +27,8 @@ bool day_reader_seek(struct source_day_reader *reader, struct bytes from, struct
 
 struct fold {
     const struct layout *layout;
-    struct buf events; /* of struct record */
+    const struct record *before; /* if the caller sets it: only what precedes this change of key */
+    struct buf events;           /* of struct record */
     struct buf spare;
     struct cell *event_cells;
 

@@ -29,6 +29,11 @@ class Line:
     xid: Optional[int] = None
     commit: bool = False
     position: Optional[int] = None
+    server: Optional[int] = None
+
+    @property
+    def file(self):
+        return 1 + self.position // 20
 
     @property
     def place(self):
@@ -43,10 +48,12 @@ class Event:
     source: str
     key: Optional[tuple]  # None for a truncate, and for the mark that a --full leaves
     op: str  # "put" or "delete"
-    values: dict
+    clear_values: dict
     line: Line
     run: int
     start: float  # its stated time, or its bootstrap's
+    log: Optional[tuple] = None  # of its position
+    snapshot: Optional[tuple] = None  # the first bootstrap row of its input, if it is one or may follow one
     time: float = 0  # the time that it took
     arrival: int = 0
 
@@ -58,6 +65,28 @@ class Event:
     def plain(self):
         return self.line.kind == "row"
 
+    @property
+    def reading(self):
+        return self.line.kind == "bootstrap-insert"
+
+
+class Lineage:
+    """One server's logs, as one source has seen them."""
+
+    def __init__(self):
+        self.file = self.time = self.start = self.first_file = 0
+        self.previous = None  # the start and the last file of the log before
+
+    def log_of(self, line):
+        if line.file < self.file and line.ts > self.time + FOLLOW_S:
+            self.previous, self.start = (self.start, self.file), line.ts
+            self.first_file = self.file = line.file
+        if line.ts < self.start and abs(line.file - self.previous[1]) <= abs(line.file - self.first_file):
+            return line.server, self.previous[0]
+        if line.file >= self.file and line.ts >= self.start:
+            self.file, self.time = line.file, max(self.time, line.ts)
+        return line.server, self.start
+
 
 def day_of(time):
     return int((time - FIRST_MIDNIGHT) // DAY_S) + 1
@@ -67,23 +96,49 @@ def last_instant(n):
     return at(n + 1, 0) - 1e-6
 
 
+def log_order(a, b):
+    if not a.log or a.log != b.log:
+        return 0
+    return (a.line.place > b.line.place) - (a.line.place < b.line.place)
+
+
 def follows(event, stored):
-    if event.plain or stored.plain or event.key is None:
+    older = stored.time - event.start
+    if event.plain or stored.plain or event.key is None or older <= 0:
         return False
-    mine, theirs, older = event.line.place, stored.line.place, stored.time - event.start
-    return mine > theirs and 0 < older <= DAY_S if mine and theirs else 0 < older <= FOLLOW_S
+    if stored.reading and not event.reading and event.snapshot == stored.snapshot:
+        return True
+    return log_order(event, stored) > 0 and older <= DAY_S if log_order(event, stored) else older <= FOLLOW_S
 
 
 def in_order(events):
     """One key's events of one day, given in order of arrival."""
-    if all(event.line.place for event in events):
-        return sorted(events, key=lambda event: (event.line.place, event.time))
+    def time(event):
+        return max(other.time for other in events if other is event or log_order(other, event) < 0)
+
     result = []
-    for time in sorted({event.time for event in events}):
-        tied = [event for event in events if event.time == time]
-        logged = sorted((event for event in tied if event.line.place), key=lambda event: event.line.place)
-        result += [logged.pop(0) if event.line.place else event for event in tied]
+    for moment in sorted(set(map(time, events))):
+        tied = [event for event in events if time(event) == moment]
+        logged = sorted((event for event in tied if event.log), key=lambda event: (event.line.place, event.time))
+        for event in tied:
+            chosen = next(other for other in logged if other.log == event.log) if event.log else event
+            logged = [other for other in logged if other is not chosen]
+            result.append(chosen)
     return result
+
+
+def with_marks(own, marks):
+    """A --full is no delete of the keys that it lists."""
+    listed = any(event.plain for event in own)
+    return in_order(sorted(own + [mark for mark in marks if not (mark.plain and listed)], key=lambda e: e.arrival))
+
+
+def precedes(other, change):
+    """Whether an event of the old key, or a mark, comes before a change of key."""
+    same_place = other.log and (other.log, other.line.place) == (change.log, change.line.place)
+    if other.op == "delete" and other.key and same_place:
+        return False
+    return log_order(other, change) <= 0 and (other.time <= change.start or follows(change, other))
 
 
 def overlay(row, values, keep):
@@ -95,28 +150,34 @@ class Model:
         self.definition = definition
         self.events = {}  # by identity, in order of arrival
         self.bootstraps = {}  # upstream table -> when its open bootstrap started
+        self.lineages = defaultdict(Lineage)
+        self.snapshot, self.last_reading = None, 0  # of the input at hand
 
     # Ingest
 
     def source_of(self, upstream):
         return next((name for name, source in self.definition["sources"].items() if source["from"] == upstream), None)
 
-    def values(self, source, line):
-        result = {}
-        for name, column in source["columns"].items():
-            if name in line.data:
-                masked = isinstance(column, dict) and line.data[name] is not None
-                result[name] = hashlib.md5(line.data[name].encode()).hexdigest() if masked else line.data[name]
-            elif name in (line.old or {}) or source.get("absent") == "null":
-                result[name] = None
-        return result
+    @staticmethod
+    def values(source, line):
+        nulled = source["columns"] if source.get("absent") == "null" else line.old or {}
+        return {name: line.data.get(name) for name in source["columns"] if name in line.data or name in nulled}
+
+    def masked(self, event):
+        columns = self.definition["sources"][event.source]["columns"]
+        return {name: hashlib.md5(value.encode()).hexdigest() if isinstance(columns[name], dict) and value is not None
+                else value for name, value in event.clear_values.items()}
+
+    @staticmethod
+    def keys(source, line):
+        """The row's key after the change, and before it."""
+        return [tuple(row.get(column) for column in source["key"]) for row in (line.data, line.data | (line.old or {}))]
 
     def events_of(self, line, run):
         name = self.source_of(line.table)
         source = self.definition["sources"][name]
         start = min(line.ts, self.bootstraps.get(line.table, line.ts)) if line.kind == "bootstrap-insert" else line.ts
-        key, old_key = (tuple(row.get(column) for column in source["key"])
-                        for row in (line.data, line.data | (line.old or {})))
+        key, old_key = self.keys(source, line)
         events = []
         if source.get("deletes") == "apply" and (line.kind in ("delete", "truncate") or key != old_key):
             events.append(Event(name, None if line.kind == "truncate" else old_key, "delete", {}, line, run, start))
@@ -127,6 +188,7 @@ class Model:
     def ingest(self, lines, run):
         """Takes one input, and returns its counts."""
         counts, seen, last = Counter(), Counter(), None
+        self.snapshot, self.last_reading = None, 0
         for line in lines:
             goes_on = (last and line.xid is not None and line.xid == last.xid and not last.commit
                        and (line.position or 0) >= (last.position or 0))
@@ -148,10 +210,38 @@ class Model:
             return "ignored"
         if not self.source_of(line.table):
             return "unrouted"
-        count = "ignored"
-        for event in self.events_of(line, run):
-            count = "stored" if self.events.setdefault((identity, event.key), event) is event else "duplicate"
-        return count
+        events = self.events_of(line, run)
+        if not events:
+            return "ignored"
+        self.place(events, identity)
+        if (identity, events[-1].key) in self.events:
+            return "duplicate"
+        old_key = self.keys(self.definition["sources"][events[0].source], line)[1]
+        if line.kind == "update" and old_key != events[-1].key:
+            self.inherit(events[-1], old_key)
+        self.events |= {(identity, event.key): event for event in events}
+        return "stored"
+
+    def place(self, events, identity):
+        """Gives one line's events their log and their snapshot."""
+        first = events[0]
+        log = first.line.place and self.lineages[first.source, first.line.server].log_of(first.line)
+        if first.reading:
+            self.snapshot, self.last_reading = self.snapshot or identity, max(self.last_reading, first.start)
+        for event in events:
+            event.log = log
+            event.snapshot = self.snapshot if first.reading or first.start < self.last_reading else None
+
+    def inherit(self, change, old_key):
+        """A new key takes the columns that its event lacks from the old key's events, newest first."""
+        self.settle()
+        earlier = [event for event in self.events.values() if event.source == change.source and precedes(event, change)]
+        for n in sorted({event.day for event in earlier}, reverse=True):
+            own, marks = ([e for e in earlier if (e.day, e.key) == (n, key)] for key in (old_key, None))
+            for event in reversed(with_marks(own, marks)):
+                if event.op == "delete":
+                    return
+                change.clear_values = event.clear_values | change.clear_values
 
     def ingest_rows(self, name, n, rows, full, run):
         """Plain rows, which replace those of their day."""
@@ -191,14 +281,12 @@ class Model:
 
     def merged(self, name, row, own, marks, until):
         """A key's row, or None, after its own events of a day and that day's marks; and whether any concerned it."""
-        listed = any(event.plain for event in own)
-        concerning = sorted(own + [mark for mark in marks if not (mark.plain and listed)], key=lambda e: e.arrival)
-        values, due = None, [event for event in in_order(concerning) if event.time <= until]
+        values, due = None, with_marks(*([e for e in events if e.time <= until] for events in (own, marks)))
         for event in due:
             if event.op == "delete":
                 row = values = None
             else:
-                values = (values or {}) | event.values
+                values = (values or {}) | self.masked(event)
         if values is not None:
             row = row or dict.fromkeys(self.columns(name))
             row = overlay(row, {column: values[column] for column in row if column in values}, self.keeps(name))

@@ -23,12 +23,13 @@ ADDED = "added"  # a column that upstream has from `added_from` on, and that a s
 
 def spell(line):
     """As Maxwell writes it; a truncate, which Maxwell does not report, as Debezium does."""
-    place = None if line.position is None else (f"bin.{1 + line.position // 20:06}", 4 + line.position % 20 * 70)
+    place = None if line.position is None else (f"bin.{line.file:06}", 4 + line.position % 20 * 70)
     if line.kind == "truncate":
         source = {"connector": "mysql", "db": "db", "table": line.table, "ts_ms": line.ts * 1000}
-        source |= {"file": place[0], "pos": place[1], "row": 0} if place else {}
+        source |= {"file": place[0], "pos": place[1], "row": 0, "server_id": line.server} if place else {}
         return to_json({"before": None, "after": None, "source": source, "op": "t", "ts_ms": line.ts * 1000})
-    optional = {"xid": line.xid, "commit": line.commit, "position": place and "%s:%d" % place, "old": line.old}
+    optional = {"xid": line.xid, "commit": line.commit, "position": place and "%s:%d" % place, "old": line.old,
+                "server_id": line.server}
     return to_json({"database": "db", "table": line.table, "type": line.kind, "ts": line.ts, "data": line.data}
                    | {name: value for name, value in optional.items() if value})
 
@@ -51,7 +52,8 @@ class Scenario:
         for n in range(chance.randint(1, 3)):
             source = chance.choice([*self.domains, f"s{len(self.domains) - 1}"])
             self.definition["tables"][f"t{n}"] = self.table(source, chance.choice(["zipper", "snapshot", "snapshot"]))
-        self.position = self.xid = 0
+        self.position, self.xid = chance.choice([0, 200]), 0
+        self.server = chance.choice([None, 1])
         self.crowds = [self.crowd(source) for source in self.domains if self.crowd_size]
         self.log = [line for n in range(1, self.days + 1) if chance.random() < 0.85 for line in self.one_day(n)]
 
@@ -144,6 +146,7 @@ class Scenario:
         steps = [(self.chance.choice(seconds), self.transaction) for _ in range(self.chance.randint(1, 9))]
         steps += [(self.chance.choice([1, 43201, 86391]), self.bootstrap)] if self.chance.random() < 0.2 else []
         steps += [(self.chance.choice([21600, 64800]), self.truncate)] if self.chance.random() < 0.1 else []
+        steps += [(self.chance.choice([20, 43210, 50000]), self.new_log)] if self.chance.random() < 0.2 else []
         for second, step in sorted(steps, key=lambda step: step[0]):
             yield from step(at(n, second))
 
@@ -168,7 +171,7 @@ class Scenario:
         self.xid += 1
         position = self.next_position()
         for n, line in enumerate(lines, 1):
-            yield replace(line, xid=self.xid, commit=n == len(lines), position=position)
+            yield replace(line, xid=self.xid, commit=n == len(lines), position=position, server=self.server)
             position = self.chance.choice([position, self.next_position()])
 
     def bootstrap(self, now):
@@ -179,4 +182,11 @@ class Scenario:
         yield Line(f"up_{source}", "bootstrap-complete", now + 200, {})
 
     def truncate(self, now):
-        yield Line(f"up_{self.chance.choice(list(self.domains))}", "truncate", now, {}, position=self.next_position())
+        source = self.chance.choice(list(self.domains))
+        yield Line(f"up_{source}", "truncate", now, {}, position=self.next_position(), server=self.server)
+
+    def new_log(self, now):
+        """A failover to another server, or a log that is reset."""
+        self.position = self.chance.choice([0, 50])
+        self.server = self.server and self.server + self.chance.choice([0, 1])
+        return []

@@ -3,10 +3,10 @@
 import random
 import shlex
 import subprocess
-from dataclasses import replace
+from collections import defaultdict
 
 from .harness import SANITIZER_STATUS, TIMEOUT_S, Warehouse, at, counts_of, day, expect_rows, text_of
-from .model import Model, day_of
+from .model import Line, Model, day_of, with_marks
 from .scenario import ADDED, Scenario, spell
 from .workload import to_json, wall_clock
 
@@ -90,6 +90,8 @@ class Trial:
 
     def ingest(self, lines):
         lines = [line for line in lines if day_of(line.ts) > self.sealed]
+        # The model does not know what a changed key inherits from sealed days.
+        lines = [line for line in lines if self.sealed < 0 or "id" not in (line.old or {})]
         args = ["ingest", self.w.file("in.jsonl", text_of(map(spell, lines)))]
         args += self.chance.choice([[]] * 4 + [["--strict"]])
         want = self.model.ingest(lines, len(self.runs))
@@ -267,27 +269,25 @@ class Trial:
         found = self.w.rows("get", name, "--keys", self.w.file("keys.csv", text_of(lines)))
         self.expect(found, [row for row, _ in asked], f"bulk lookups in {name}")
 
+    def clean_lines(self):
+        """A truncate or a --full becomes a delete of each key that it reaches."""
+        days, keys, xid = defaultdict(lambda: defaultdict(list)), defaultdict(dict), 0
+        for event in self.model.events.values():
+            days[event.source, event.day][event.key].append(event)
+            keys[event.source] |= {event.key: None} if event.key else {}
+        for (name, n), events in days.items():
+            source = self.definition["sources"][name]
+            for key in keys[name]:
+                for event in with_marks(events[key], events[None]):
+                    data, xid = event.clear_values | dict(zip(source["key"], key)), xid + 1
+                    yield Line(source["from"], "update" if event.op == "put" else "delete", at(n), data, xid=xid)
+
     def check_a_clean_run(self):
-        """A new store takes the events that were left, once each, and is loaded a day at a time."""
+        """A new store takes the events that were left, once each and in order, and is loaded a day at a time."""
         self.w.store = self.w.folder / "clean"
         self.w.script.append("export DW_STORE=clean")
         self.w.define(self.definition)
-        lines, plain = [], {}
-        for xid, event in enumerate(self.model.events.values(), 1):
-            source = self.definition["sources"][event.source]
-            data = {c: v for c, v in event.line.data.items() if c in event.values}
-            if event.plain:
-                plain.setdefault((event.source, event.day), []).append(data)
-            elif event.op == "delete" and event.key:
-                data = dict(zip(source["key"], event.key))
-                lines.append(replace(event.line, kind="delete", data=data, old=None, xid=xid))
-            else:
-                data |= {c: None for c in event.line.old or {} if c not in data}
-                lines.append(replace(event.line, data=data, old=None, ts=event.start, xid=xid))
-        self.w.run("ingest", self.w.file("in.jsonl", text_of(map(spell, lines))))
-        for (name, n), rows in plain.items():
-            self.w.run("ingest", "--source", name, "--date", day(n), "--input", "jsonl", *["--full"] * ({} in rows),
-                       self.w.file("rows.jsonl", text_of(map(to_json, filter(None, rows)))))
+        self.w.run("ingest", self.w.file("in.jsonl", text_of(map(spell, self.clean_lines()))))
         for n in range(self.last_day + 1):
             self.w.load(n)
         for name in self.definition["tables"]:

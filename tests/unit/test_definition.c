@@ -302,10 +302,10 @@ static void only_a_star_is_special_in_a_pattern(void **state)
                  matches("t[1]", "t1") || matches("User", "user"));
 
     struct schema *schema = accepted(TOP(", 'routes_from': ['conf*.routes', 'more']"));
-    assert_true(schema_routes_from(schema, "config", "routes"));
-    assert_true(schema_routes_from(schema, NULL, "routes"));
-    assert_true(schema_routes_from(schema, "any", "more"));
-    assert_false(schema_routes_from(schema, "shop", "routes"));
+    assert_true(schema_routes_from(schema, &(struct upstream_table){"config", "", "routes"}));
+    assert_true(schema_routes_from(schema, &(struct upstream_table){NULL, "", "routes"}));
+    assert_true(schema_routes_from(schema, &(struct upstream_table){"any", "", "more"}));
+    assert_false(schema_routes_from(schema, &(struct upstream_table){"shop", "", "routes"}));
     schema_release(schema);
 }
 
