@@ -126,6 +126,10 @@ struct link {
      * the slot is lost or ahead, the server is another, an event is unknown. The message names the
      * cause, and the engine adds the way out. */
     bool gap;
+
+    /* Set when `scan` fails because DDL has changed the table since the snapshot began. The link is
+     * still of use, and another snapshot may succeed. */
+    bool overtaken;
 };
 
 /* The server at one moment. */
