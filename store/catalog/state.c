@@ -20,6 +20,7 @@ struct state state_get(const struct txn *txn, const struct relation *relation)
     state.stale_keys_from = catalog_day(&in);
     state.stale_all_from = catalog_day(&in);
     state.last_event = unzigzag(take_varint(&in));
+    state.last_heard = in.left ? unzigzag(take_varint(&in)) : state.last_event; /* format 1 */
     if (in.bad)
         kv_damaged(states(txn), "the state of a table");
     return state;
@@ -27,19 +28,29 @@ struct state state_get(const struct txn *txn, const struct relation *relation)
 
 void state_put(const struct txn *txn, const struct relation *relation, const struct state *state)
 {
-    uint8_t value[6 * VARINT_BYTES_MAX], *end = value;
+    dw_instant now = store_now(txn->store);
+    uint8_t value[7 * VARINT_BYTES_MAX], *end = value;
     end = put_varint(end, (uint64_t)state->sealed_through);
     end = put_varint(end, (uint64_t)state->first_day);
     end = put_varint(end, (uint64_t)state->loaded_through);
     end = put_varint(end, (uint64_t)state->stale_keys_from);
     end = put_varint(end, (uint64_t)state->stale_all_from);
     end = put_varint(end, zigzag(state->last_event));
+    end = put_varint(end, zigzag(state->last_heard < now ? state->last_heard : now));
     kv_put(states(txn), bytes_text(relation->name), bytes_of(value, (size_t)(end - value)));
 }
 
 void state_remove(const struct txn *txn, const struct relation *relation)
 {
     kv_delete(states(txn), bytes_text(relation->name));
+}
+
+void state_note_event(struct state *state, dw_instant time)
+{
+    if (time > state->last_event)
+        state->last_event = time;
+    if (time > state->last_heard)
+        state->last_heard = time; /* state_put takes it back to the clock's time */
 }
 
 /* The first day of the table that a change on `day` makes wrong, or DW_DAY_NONE. */

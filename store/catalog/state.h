@@ -8,6 +8,9 @@
 struct state {
     dw_day sealed_through;
     dw_instant last_event; /* sources and live tables: the newest time that an event took */
+    /* The same, but an event that is dated after it was stored counts as of that moment. A lag is
+     * measured from this, so that one wrong clock cannot hide a dead producer. */
+    dw_instant last_heard;
 
     /* Tables. */
     dw_day first_day; /* no load wrote a row for an earlier day */
@@ -20,6 +23,9 @@ struct state {
 struct state state_get(const struct txn *txn, const struct relation *relation);
 void state_put(const struct txn *txn, const struct relation *relation, const struct state *state);
 void state_remove(const struct txn *txn, const struct relation *relation);
+
+/* Updates `*state` for an event of this time, for the caller to put. */
+void state_note_event(struct state *state, dw_instant time);
 
 /* The first loaded day that is wrong in the table or in one that it reads, or DW_DAY_NONE. */
 dw_day state_stale_from(const struct txn *txn, const struct relation *table);

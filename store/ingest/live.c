@@ -148,7 +148,7 @@ bool live_add(struct live_writer *self, const struct record *event)
                      ? truncate_table(self, event)
                      : watermark_is_before(&self->truncated, &event->place, &self->calendar) &&
                            apply(self, event->key, event);
-    if (taken && event->place.time > self->state.last_event)
-        self->state.last_event = event->place.time;
+    if (taken)
+        state_note_event(&self->state, event->place.time);
     return taken;
 }

@@ -35,6 +35,8 @@ static void mend_last_event(struct source_writer *writer)
         state->last_event =
             zone_instant(writer->txn->schema->zone, day_midnight(state->sealed_through + 1)) -
             SECOND;
+    if (state->last_heard > state->last_event)
+        state->last_heard = state->last_event;
 }
 
 static uint64_t retract_partition(struct txn *txn, uint64_t run, const char *name, dw_day day)

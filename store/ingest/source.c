@@ -119,8 +119,7 @@ static void put_new_record(struct source_writer *self, struct kv_part *part,
 {
     put_record(self, part, event, day);
     note_touched(self, event->run, day);
-    if (event->place.time > self->state.last_event)
-        self->state.last_event = event->place.time;
+    state_note_event(&self->state, event->place.time);
 }
 
 /* ---- A dump beside changes ----

@@ -31,8 +31,8 @@ static void add_relation(const struct txn *txn, const struct relation *relation,
                          dw_schedule *schedule)
 {
     struct state state = state_get(txn, relation);
-    if (state.last_event > schedule->last_event)
-        schedule->last_event = state.last_event;
+    if (state.last_heard > schedule->last_event)
+        schedule->last_event = state.last_heard;
     if (relation->kind == KIND_SOURCE)
         schedule->oldest_source_day = day_earliest(
             schedule->oldest_source_day, kv_first_day(txn->kv, relation->name, DAY_FIRST));

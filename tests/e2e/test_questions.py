@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+from support.daemon import Clock
 from support.harness import OPEN, at, day, event
 
 HARD_TEXTS = ["", "NULL", "\\N", "a\tb", "a\nb", "a\r\nb", "\r", 'say "x", twice', "\\", "\\t", "\x01", "\\\x01", " x ",
@@ -229,3 +230,21 @@ def test_the_check_names_an_overdue_day_and_a_pause(w):
     assert troubles(w) is None
     w.run("rollback", "--date", day(1))
     assert "paused by a rollback" in troubles(w)
+
+
+@pytest.mark.parametrize("table", ["t", "routed"])
+def test_an_event_from_the_future_counts_as_of_its_arrival(w, table):
+    def lags():
+        return b"seconds old" in w.run("status", "--check", "--max-lag", 600, status=None).stdout
+
+    w.init()
+    w.run("route", "add", "routed", "copy", "--columns", "id")
+    clock = Clock(w, f"{day(1)}T12:00+08:00")
+    w.ingest(event("insert", at(1) + 23 * 3600, {"id": 1}, table))
+    assert not lags()
+    clock.advance(11)
+    assert lags()
+    w.ingest(event("insert", at(1) + 11 * 60, {"id": 2}, table))  # older than the first, and yet a sign of life
+    assert not lags()
+    clock.advance(11)
+    assert lags()
