@@ -19,7 +19,7 @@
 #define DRAFT "unfinished-copy"
 
 /* What one transaction of the copy holds in memory. */
-enum { SLICE_BYTES = 64 << 20, SLICE_PARTS = 1000, ENTRY_OVERHEAD_BYTES = 16 };
+enum { SLICE_BYTES = 64 << 20, SLICE_PARTS = 500, ENTRY_OVERHEAD_BYTES = 16 };
 
 /* In the order in which they take their places. The lock file is replaced too, so that a process
  * that is still dying cannot pass the old file's transaction number on to the new one. */
@@ -73,6 +73,8 @@ static void copy_part(struct copy *copy, struct kv_part *from, uint64_t recorded
         copy->slice_bytes += entry.key.size + entry.value.size + ENTRY_OVERHEAD_BYTES;
     }
     kv_cursor_close(cursor);
+    if (to)
+        kv_keep_revision(to, from);
     if (!failed(copy->err) && (to ? kv_count(to) : 0) != recorded)
         kv_damaged(from, "its entries are not as many as the directory says");
 }
@@ -87,19 +89,23 @@ static void write_draft(struct copy *copy)
     if (copy->draft && next_slice(copy)) {
         catalog_make_parts(copy->slice);
         char name[KV_NAME_BYTES_MAX] = "";
-        for (uint64_t recorded; kv_next_part(txn.kv, name, &recorded);)
+        for (uint64_t recorded; kv_next_part(txn.kv, name, &recorded);) {
             copy_part(copy, kv_part(txn.kv, name), recorded);
+            if (copy->slice_parts == SLICE_PARTS)
+                kv_release_parts(txn.kv);
+        }
         kv_commit(copy->slice);
     }
     kv_close(copy->draft);
     txn_abort(&txn);
 }
 
-/* A store that is replaced must stay its owner's. A backup may lie where owners cannot be set. */
+/* A store that is replaced must stay its owner's. A backup may lie where owners cannot be set,
+ * and its owner may write it even if the original is write-protected. */
 static void take_ownership(struct copy *copy, int fd, const struct stat *model)
 {
     bool kept = fchown(fd, model->st_uid, model->st_gid) == 0;
-    kept = fchmod(fd, model->st_mode & 07777) == 0 && kept;
+    kept = fchmod(fd, (model->st_mode & 07777) | (copy->replaces ? 0 : S_IWUSR)) == 0 && kept;
     if (!kept && copy->replaces)
         err_system(copy->err, errno, "cannot give the new file the old one's owner and mode");
 }
@@ -143,6 +149,9 @@ static void copy_store(struct copy *copy)
         err_system(copy->err, errno, "cannot make %s/" DRAFT, copy->folder);
         return;
     }
+    /* So that the owner can clear it away if root's run is killed; if not root, there is no need.
+     */
+    (void)!fchown(draft_fd, copy->original.st_uid, copy->original.st_gid);
     write_draft(copy);
     publish(copy, draft_fd);
     close(draft_fd);

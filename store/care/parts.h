@@ -4,7 +4,7 @@
 
 #include "catalog/store.h"
 
-/* Begins a read transaction in which every part can be read, and counts their entries. */
+/* Begins a read transaction, and counts the entries of all parts. */
 bool parts_read(struct txn *txn, dw_store *store, uint64_t *entries, dw_error *err);
 
 /* Counts entries, and reports progress now and then. */

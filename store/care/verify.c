@@ -14,7 +14,7 @@
 #include "event/record.h"
 #include "row/rows.h"
 
-enum { FAULTS_MAX = 100, NO_ROW_KEY = KV_KEY_BYTES_MAX };
+enum { FAULTS_MAX = 100, PARTS_KEPT = 4096, NO_ROW_KEY = KV_KEY_BYTES_MAX };
 
 /* How a part's entries are checked. With neither call, only their checksums and order are. */
 struct role {
@@ -181,17 +181,28 @@ static void walk_part(struct verify *verify, struct role role, uint64_t recorded
     verify_settle(verify, (struct bytes){0});
 }
 
+/* Lets go of the parts that have been walked, or a large store's would fill the memory. */
+static void release_parts(struct verify *verify)
+{
+    verify->relation = NULL; /* its table is opened again */
+    kv_release_parts(verify->txn.kv);
+}
+
 static void check_commit(struct verify *verify, bool deep)
 {
     char name[KV_NAME_BYTES_MAX] = "";
     verify->globals = globals_get(&verify->txn);
     verify_settle(verify, (struct bytes){0});
-    for (uint64_t recorded; kv_next_part(verify->txn.kv, name, &recorded); verify->parts++)
+    for (uint64_t recorded; kv_next_part(verify->txn.kv, name, &recorded);) {
         walk_part(verify, enter_part(verify, name), recorded);
+        if (++verify->parts % PARTS_KEPT == 0)
+            release_parts(verify);
+    }
     /* What is folded from damaged parts would only repeat their faults. */
     if (!deep || verify->faults)
         return;
     SCHEMA_EACH (relation, verify->txn.schema) {
+        release_parts(verify);
         if (relation->source && enter_relation(verify, relation))
             verify_refold(verify);
     }

@@ -1,10 +1,30 @@
-/* Checks of LMDB's own structure, which has no checksums. */
+/* Checks of LMDB's own structure, which has no checksums. The data file is an array of pages:
+ *
+ *   meta page       pages 0 and 1. Commit n writes page n % 2; the newer one is the store's state.
+ *   tree page       a branch or a leaf of the free list, of a sub-database, or of the *unnamed
+ *                   database*, whose entries are the sub-databases
+ *   overflow page   holds a value that is too long for a leaf
+ *   free page       is named in the free list
+ *
+ * In a sound file:
+ *
+ * 1. The meta pages are of neighbouring commits.
+ * 2. Each page up to the commit's last is of exactly one of those kinds.
+ * 3. Each of them is within the file, unless it is free.
+ * 4. Each sub-database has as many entries as the directory says, unless it is discarded.
+ *
+ * LMDB has no calls that show a page, so this file spells out their layout. */
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "kv/internal.h"
+
+#if MDB_VERSION_FULL < MDB_VERINT(0, 9, 24) || MDB_VERSION_FULL >= MDB_VERINT(0, 9, 70)
+#error "only the page layout of LMDB 0.9.24 to 0.9.69 is known here"
+#endif
 
 enum {
     META_PAGES = 2,
@@ -22,13 +42,25 @@ struct meta {
 
 static bool damaged(const struct kv *kv, const char *what, dw_error *err)
 {
-    return err_set(err, DW_STORE, "%s: the data file is damaged: %s", kv->folder, what);
+    return err_damage(err, "%s: the data file is damaged: %s", kv->folder, what);
+}
+
+/* The library that is loaded need not be the one whose header was compiled in. LMDB numbers its
+ * development branches, which have other layouts, from 0.9.70. */
+bool kv_check_library(dw_error *err)
+{
+    int major = 0, minor = 0, patch = 0;
+    mdb_version(&major, &minor, &patch);
+    return (major == 0 && minor == 9 && patch >= 24 && patch < 70) ||
+           err_store(err, DW_CAUSE_NONE,
+                     "dwctl needs LMDB 0.9.24 to 0.9.69, and has found %d.%d.%d", major, minor,
+                     patch);
 }
 
 static bool read_meta(const struct kv *kv, size_t page, struct meta *meta)
 {
     off_t offset = (off_t)(page * kv->page_bytes + META_LAST_PAGE_OFFSET);
-    return pread(kv->data_fd, meta, sizeof *meta, offset) == sizeof *meta;
+    return pread(kv->presence_fd, meta, sizeof *meta, offset) == sizeof *meta;
 }
 
 /* LMDB opens the commit with the higher number, so one wrong byte there could silently undo the
@@ -63,7 +95,7 @@ struct census {
 static void count_tree(struct kv_txn *txn, MDB_dbi dbi, struct census *census)
 {
     MDB_stat stat;
-    if (failed(txn->err) || !kv_ok(txn->kv, mdb_stat(txn->mdb, dbi, &stat), "read", txn->err))
+    if (failed(txn->err) || !kv_ok(txn->kv, mdb_stat(txn->view->mdb, dbi, &stat), "read", txn->err))
         return;
     census->pages += stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
     census->overflow_pages += stat.ms_overflow_pages;
@@ -78,12 +110,13 @@ static void count_named(struct kv_txn *txn, struct bytes name, struct bytes reco
         damaged(txn->kv, "a partition has an impossible name", txn->err);
         return;
     }
-    struct kv_part *part = kv_part(txn, memcpy(text, name.data, name.size));
-    if (!part->open)
+    struct kv_part *part = kv_part(txn, memcpy(text, name.data, name.size)); /* checks its count */
+    if (!part->exists && !part->discarded)
         damaged(txn->kv, "the names of the partitions are out of order", txn->err);
-    else if (strcmp(text, KV_DIRECTORY) != 0 && kv_count(part) != directory_count(txn, text))
-        kv_damaged(part, "it does not have as many entries as were stored");
-    count_tree(txn, part->dbi, census);
+    else if (part_attach(part))
+        count_tree(txn, part->handle->dbi, census);
+    if (txn->parts.count > KV_NEWCOMERS)
+        kv_release_parts(txn);
 }
 
 /* A record of the free list is a count, then that many page numbers. */
@@ -117,7 +150,7 @@ static void count_each(struct kv_txn *txn, MDB_dbi dbi, struct census *census,
     MDB_val key;
     MDB_val value;
     count_tree(txn, dbi, census);
-    int result = mdb_cursor_open(txn->mdb, dbi, &cursor);
+    int result = mdb_cursor_open(txn->view->mdb, dbi, &cursor);
     while (!result && !failed(txn->err) &&
            !(result = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)))
         count(txn, bytes_of_val(key), bytes_of_val(value), census);
@@ -127,39 +160,31 @@ static void count_each(struct kv_txn *txn, MDB_dbi dbi, struct census *census,
         mdb_cursor_close(cursor);
 }
 
-/* Called with the write turn held, which keeps the newest meta page and the file's size still. */
-static void take_census(struct kv_txn *txn, struct census *census)
+/* Called with writers held off, which keeps the newest meta page and the file's size still. */
+static void measure_file(struct kv_txn *txn, void *context)
 {
+    struct census *census = context;
     struct kv *kv = txn->kv;
     struct stat file;
-    MDB_dbi names = 0;
-    if (!read_meta(kv, mdb_txn_id(txn->mdb) % 2, &census->meta) || fstat(kv->data_fd, &file) != 0) {
+    if (read_meta(kv, txn->commit % 2, &census->meta) && fstat(kv->presence_fd, &file) == 0)
+        census->file_pages = (size_t)file.st_size / kv->page_bytes;
+    else
         err_system(txn->err, errno, "cannot read the data file in %s", kv->folder);
-        return;
-    }
-    census->file_pages = (size_t)file.st_size / kv->page_bytes;
+}
+
+static void take_census(struct kv_txn *txn, struct census *census)
+{
     census->is_free = alloc(txn->err, census->meta.last_page / 8 + 1, 1);
-    if (!census->is_free || !kv_ok(kv, mdb_dbi_open(txn->mdb, NULL, 0, &names), "read", txn->err))
+    if (!census->is_free)
         return;
+    kv_release_parts(txn); /* so that each is compared with the directory afresh */
     count_each(txn, FREE_LIST_DBI, census, count_free);
     /* A page that was freed in the commit that made it is never written. */
     if (census->file_pages + census->free_beyond_file <= census->meta.last_page)
-        damaged(kv, "it has been cut short", txn->err);
-    count_each(txn, names, census, count_named);
+        damaged(txn->kv, "it has been cut short", txn->err);
+    count_each(txn, txn->view->names, census, count_named);
     if (census->pages != census->meta.last_page + 1)
-        damaged(kv, "its pages do not add up", txn->err);
-}
-
-static void check_structure(struct kv_txn *txn, void *context)
-{
-    struct census *census = context;
-    free(census->is_free);
-    *census = (struct census){.pages = META_PAGES};
-    take_census(txn, census);
-    char name[KV_NAME_BYTES_MAX] = "";
-    for (uint64_t rows = 0; kv_next_part(txn, name, &rows);)
-        kv_part(txn, name);
-    directory_check(txn);
+        damaged(txn->kv, "its pages do not add up", txn->err);
 }
 
 /* ---- Page headers: reads need little of them, but a write trusts them with other pages ---- */
@@ -178,6 +203,8 @@ struct page {
     uint16_t offsets[(PAGE_BYTES_MAX - 16) / 2];
 };
 
+static_assert(offsetof(struct page, offsets) == sizeof(size_t) + 8, "LMDB's header has no padding");
+
 /* How many pages this one starts; 0 if its header is wrong. */
 static size_t page_span(const struct page *page, size_t number, size_t size)
 {
@@ -195,7 +222,7 @@ static size_t page_span(const struct page *page, size_t number, size_t size)
     return lowest == page->upper;
 }
 
-/* Needs no write turn: the transaction keeps the pages that it uses as they are. */
+/* The transaction keeps the pages that it uses as they are. */
 static void check_pages(struct kv_txn *txn, const struct census *census)
 {
     size_t size = txn->kv->page_bytes;
@@ -206,7 +233,7 @@ static void check_pages(struct kv_txn *txn, const struct census *census)
         if (census->is_free[number / 8] >> number % 8 & 1)
             continue;
         if (size > sizeof page ||
-            pread(txn->kv->data_fd, &page, size, (off_t)(number * size)) != (ssize_t)size ||
+            pread(txn->kv->presence_fd, &page, size, (off_t)(number * size)) != (ssize_t)size ||
             !(span = page_span(&page, number, size))) {
             damaged(txn->kv, "a page has a wrong header", txn->err);
             return;
@@ -219,12 +246,18 @@ static void check_pages(struct kv_txn *txn, const struct census *census)
 
 bool kv_check(struct kv *kv, void (*waiting)(void *context), void *context, dw_error *err)
 {
-    struct census census = {0};
-    if (failed(err) || !write_lock_take(kv, waiting, context, err))
+    struct census census = {.pages = META_PAGES};
+    /* A reader that is not listed in the lock file holds writers off by being there. */
+    if (failed(err) || (!kv->unlisted && !write_lock_take(kv, waiting, context, err)))
         return false;
-    struct kv_txn *txn = kv_check_head(kv, err) ? kv_read(kv, check_structure, &census, err) : NULL;
-    write_lock_release(kv);
-    if (txn)
+    struct kv_txn *txn = kv_check_head(kv, err) ? kv_read(kv, measure_file, &census, err) : NULL;
+    if (!kv->unlisted)
+        write_lock_release(kv);
+    if (txn) {
+        take_census(txn, &census);
+        directory_check(txn);
+    }
+    if (txn && !failed(err))
         check_pages(txn, &census);
     kv_abort(txn);
     free(census.is_free);

@@ -1,10 +1,24 @@
-/* `#parts` maps the name of each part that has entries to their number (varint). It lists a table's
- * partitions without opening them, and is a checked copy of what LMDB records unchecked. Ahead of
- * a family's partitions, `<family>/` has their total, so that a sum does not slow down with age. */
+/* The *directory*, `#parts`, lists a table's partitions without opening them, and is a checked copy
+ * of what LMDB records unchecked. A *family* is the partitions of one relation.
+ *
+ *   <part>      its number of entries (varint), then its revision (8), unless format 1 wrote it
+ *   <family>/   the sum of those numbers over the family, and how many partitions it has (varints)
+ *
+ * 1. A part is listed if and only if it has entries; but for the directory itself and `#discarded`.
+ * 2. A family's total sorts just ahead of its partitions, and these by day.
+ * 3. A write transaction brings it up to date before it reads it, and before it commits. */
+#include <assert.h>
 #include <stdio.h>
 
 #include "base/day.h"
 #include "kv/internal.h"
+
+enum { REVISION_BYTES = 8 };
+
+bool directory_covers(const char *name)
+{
+    return strcmp(name, KV_DIRECTORY) != 0 && strcmp(name, KV_DISCARDED) != 0;
+}
 
 static uint64_t count_of(struct bytes value)
 {
@@ -16,6 +30,22 @@ uint64_t directory_count(struct kv_txn *txn, const char *name)
 {
     struct bytes value;
     return kv_get(kv_part(txn, KV_DIRECTORY), bytes_text(name), &value) ? count_of(value) : 0;
+}
+
+uint64_t kv_revision(struct kv_part *part)
+{
+    struct bytes value;
+    directory_update(part->txn);
+    if (!kv_get(kv_part(part->txn, KV_DIRECTORY), bytes_text(part->named.name), &value))
+        return 0;
+    struct unpack in = unpack_of(value);
+    take_varint(&in);
+    return in.left ? take_fixed(&in, REVISION_BYTES) : 0;
+}
+
+void kv_keep_revision(struct kv_part *copy, struct kv_part *original)
+{
+    copy->revision = kv_revision(original);
 }
 
 static bool is_total(struct bytes key)
@@ -44,50 +74,50 @@ struct kv_total kv_total(struct kv_txn *txn, const char *family)
     return total_at(kv_part(txn, KV_DIRECTORY), bytes_text(key));
 }
 
-static void put_or_delete(struct kv_part *directory, struct bytes key, uint64_t rows,
-                          uint64_t partitions)
+/* `more` is a total's number of partitions, or a part's revision. */
+static void put_or_delete(struct kv_part *directory, struct bytes key, uint64_t rows, uint64_t more)
 {
     uint8_t value[2 * VARINT_BYTES_MAX];
     uint8_t *end = put_varint(value, rows);
-    if (is_total(key))
-        end = put_varint(end, partitions);
+    if (is_total(key)) {
+        end = put_varint(end, more);
+    } else if (more) {
+        put_fixed(end, more, REVISION_BYTES);
+        end += REVISION_BYTES;
+    }
     if (rows == 0)
         kv_delete(directory, key);
     else
         kv_put(directory, key, bytes_of(value, (size_t)(end - value)));
 }
 
-static void recount(struct kv_part *directory, const char *name, uint64_t now)
+void directory_set(struct kv_txn *txn, const char *name, uint64_t count, uint64_t revision)
 {
-    uint64_t before = directory_count(directory->txn, name);
-    if (now == before)
-        return;
-    put_or_delete(directory, bytes_text(name), now, 0);
+    assert(directory_covers(name));
+    struct kv_part *directory = kv_part(txn, KV_DIRECTORY);
+    uint64_t before = directory_count(txn, name);
+    put_or_delete(directory, bytes_text(name), count, revision);
     const char *slash = strchr(name, '/');
-    if (name[0] == '#' || !slash)
+    if (count == before || name[0] == '#' || !slash)
         return;
     struct bytes key = bytes_of(name, (size_t)(slash + 1 - name));
     struct kv_total total = total_at(directory, key);
-    put_or_delete(directory, key, total.rows + now - before,
-                  total.partitions + (now > 0) - (before > 0));
+    put_or_delete(directory, key, total.rows + count - before,
+                  total.partitions + (count > 0) - (before > 0));
 }
 
 void directory_update(struct kv_txn *txn)
 {
-    if (!txn->unlisted)
-        return;
-    struct kv_part *directory = kv_part(txn, KV_DIRECTORY);
     for (struct kv_part *part; (part = txn->unlisted);) {
         txn->unlisted = part->next_unlisted;
         part->unlisted = false;
-        if (part != directory)
-            recount(directory, part->named.name, kv_count(part));
+        if (directory_covers(part->named.name))
+            directory_set(txn, part->named.name, kv_count(part), part->revision);
     }
 }
 
-void directory_check(struct kv_txn *txn)
+static void check_totals(struct kv_part *directory)
 {
-    struct kv_part *directory = kv_part(txn, KV_DIRECTORY);
     struct kv_cursor *cursor = kv_cursor(directory);
     struct kv_total left = {0};
     for (struct kv_entry entry; kv_next(cursor, &entry);) {
@@ -103,6 +133,15 @@ void directory_check(struct kv_txn *txn)
     kv_cursor_close(cursor);
     if (left.rows || left.partitions)
         kv_damaged(directory, "a total is not the sum of its partitions");
+}
+
+void directory_check(struct kv_txn *txn)
+{
+    char name[KV_NAME_BYTES_MAX] = "";
+    for (uint64_t rows = 0; kv_next_part(txn, name, &rows);)
+        if (!part_exists(txn, name))
+            kv_damaged(kv_part(txn, name), "it does not have as many entries as were stored");
+    check_totals(kv_part(txn, KV_DIRECTORY));
 }
 
 /* Moves the directory's own cursor to the family's first partition from `from` on, or with
@@ -158,17 +197,4 @@ bool kv_next_part(struct kv_txn *txn, char name[KV_NAME_BYTES_MAX], uint64_t *ro
     *(char *)mempcpy(name, entry.key.data, entry.key.size) = '\0';
     *rows = count_of(entry.value);
     return true;
-}
-
-void kv_empty_family(struct kv_txn *txn, const char *family)
-{
-    for (dw_day day = DW_DAY_NONE; (day = kv_first_day(txn, family, day + 1));)
-        kv_empty(kv_partition(txn, family, day));
-    char name[KV_NAME_BYTES_MAX] = "#";
-    uint64_t rows = 0;
-    while (kv_next_part(txn, name, &rows) && name[0] == '#') {
-        const char *owner = strchr(name, '/');
-        if (owner && strcmp(owner + 1, family) == 0)
-            kv_empty(kv_part(txn, name));
-    }
 }

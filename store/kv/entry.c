@@ -1,5 +1,11 @@
-/* Reading and writing entries. In a write transaction a part knows a bound on its keys, so work
- * that arrives in key order finds nothing above it without a search, and is appended. */
+/* Reading and writing entries. A stored value is the caller's, then its checksum.
+ *
+ * 1. No entry is handed out before its checksum is checked, and no key is called missing before
+ *    those of its neighbours are.
+ * 2. In a write transaction, a part's *bound* is a key that none of its keys is above. Work that
+ *    arrives in key order thus finds nothing above the bound without a search, and is appended.
+ * 3. Every write puts its part on the transaction's `unlisted` list, for the directory. */
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,11 +30,13 @@ static MDB_cursor *ready(struct kv_cursor *cursor)
 {
     struct kv_part *part = cursor->part;
     struct kv_txn *txn = part->txn;
-    if (!part->open || failed(txn->err))
+    if (!part->exists || failed(txn->err))
         return NULL;
     if (cursor->use != txn->use) {
-        int result = cursor->mdb ? mdb_cursor_renew(txn->mdb, cursor->mdb)
-                                 : mdb_cursor_open(txn->mdb, part->dbi, &cursor->mdb);
+        if (!part->handle && !part_attach(part))
+            return NULL;
+        int result = cursor->mdb ? mdb_cursor_renew(txn->view->mdb, cursor->mdb)
+                                 : mdb_cursor_open(txn->view->mdb, part->handle->dbi, &cursor->mdb);
         if (!part_ok(part, result, "read"))
             return NULL;
         cursor->use = txn->use;
@@ -113,7 +121,7 @@ static void set_bound(struct kv_part *part, struct bytes key)
 /* Whether the key is known to be above all that the part has. */
 static bool above_all(struct kv_part *part, struct bytes key)
 {
-    if (!part->open)
+    if (!part->exists)
         return true;
     if (!part->txn->writable)
         return false;
@@ -172,6 +180,7 @@ HOT_PATH bool kv_next(struct kv_cursor *cursor, struct kv_entry *entry)
 static void note_write(struct kv_part *part)
 {
     struct kv_txn *txn = part->txn;
+    assert(part->written);
     if (!part->unlisted) {
         part->unlisted = true;
         part->next_unlisted = txn->unlisted;
@@ -213,7 +222,7 @@ void kv_put(struct kv_part *part, struct bytes key, struct bytes value)
 
 void kv_put_pair(struct kv_part *part, struct bytes key, struct bytes head, struct bytes tail)
 {
-    if (failed(part->txn->err) || (!part->open && !part_open(part, true)))
+    if (failed(part->txn->err) || (!part->written && !part_begin_writing(part)))
         return;
     bool append = above_all(part, key);
     MDB_cursor *mdb = ready(&part->own);
@@ -233,9 +242,11 @@ void kv_put_pair(struct kv_part *part, struct bytes key, struct bytes head, stru
 
 void kv_cursor_delete(struct kv_cursor *cursor)
 {
+    struct kv_part *part = cursor->part;
     MDB_cursor *mdb = ready(cursor);
-    if (mdb && part_ok(cursor->part, mdb_cursor_del(mdb, 0), "write"))
-        note_write(cursor->part);
+    if (mdb && (part->written || part_begin_writing(part)) &&
+        part_ok(part, mdb_cursor_del(mdb, 0), "write"))
+        note_write(part);
 }
 
 bool kv_delete(struct kv_part *part, struct bytes key)
@@ -249,7 +260,8 @@ bool kv_delete(struct kv_part *part, struct bytes key)
 
 void kv_empty(struct kv_part *part)
 {
-    if (kv_count(part) == 0 || !part_ok(part, mdb_drop(part->txn->mdb, part->dbi, 0), "write"))
+    if (kv_count(part) == 0 || (!part->written && !part_begin_writing(part)) ||
+        !part_ok(part, mdb_drop(part->txn->view->mdb, part->handle->dbi, 0), "write"))
         return;
     set_bound(part, (struct bytes){0});
     note_write(part);
@@ -267,6 +279,7 @@ struct kv_cursor *kv_cursor(struct kv_part *part)
     if (cursor->next)
         cursor->next->link = &cursor->next;
     txn->cursors = cursor;
+    part->cursors++;
     return cursor;
 }
 
@@ -279,5 +292,6 @@ void kv_cursor_close(struct kv_cursor *cursor)
         cursor->next->link = cursor->link;
     if (cursor->mdb)
         mdb_cursor_close(cursor->mdb);
+    cursor->part->cursors--;
     free(cursor);
 }

@@ -39,29 +39,38 @@ void kv_close_at_exit(struct kv *kv);
 bool kv_exists(const char *folder);
 
 /* Checks LMDB's own structure: the directory against the sub-databases, the free list, and that
- * every page is accounted for and in the file. It waits for a turn, as kv_write does. */
+ * every page is accounted for and in the file. It waits for the write lock, as kv_write does. */
 bool kv_check(struct kv *kv, void (*waiting)(void *context), void *context, dw_error *err);
 
 /* ---- Transactions ---- */
 
-/* Begins a read transaction and calls `prepare` in it. Returns the transaction, or NULL if
- * `prepare` failed `err`.
- *
- * LMDB cannot open a sub-database in one transaction of several. So when `prepare` asks for a part
- * that this process has not opened yet, `err` fails for a moment, the parts are opened, and
- * `prepare` is called again: it must first drop what an earlier call made, and have no other
- * effect. After it, kv_part finds only the parts that it asked for, and empty ones. */
+/* Begins a read transaction, and calls `prepare` (unless NULL) in it. Returns the transaction, or
+ * NULL if either failed `err`. */
 struct kv_txn *kv_read(struct kv *kv, void (*prepare)(struct kv_txn *txn, void *context),
                        void *context, dw_error *err);
 
-/* Waits its turn, calling `waiting` (unless NULL) once if that takes a while. The transaction
- * belongs to this thread, which must begin no other until it ends. NULL on failure. */
+/* One more read transaction on the commit of `base`, for any thread. End it before `base`. */
+struct kv_txn *kv_read_same(const struct kv_txn *base, dw_error *err);
+
+/* Waits for the write lock, calling `waiting` (unless NULL) once if that takes a while. The
+ * transaction belongs to this thread, which must begin no other until it ends. NULL on failure. */
 struct kv_txn *kv_write(struct kv *kv, void (*waiting)(void *context), void *context,
                         dw_error *err);
 
-/* Both end the transaction, close its cursors, and accept NULL. */
+/* Both end the transaction, close its cursors, and accept NULL. Only a writer commits. */
 bool kv_commit(struct kv_txn *txn);
 void kv_abort(struct kv_txn *txn);
+
+/* Whether a write transaction has written so many parts that each further one costs more. Work that
+ * can be divided should commit then: no transaction can write more than 131,072. */
+bool kv_crowded(const struct kv_txn *txn);
+
+/* Until this write transaction ends, keeps everyone from opening the store. Fails it if a process
+ * of release 1.0.0 has the store open; those of later releases do not count. */
+bool kv_exclude_first_release(struct kv_txn *txn);
+
+/* Fails the transaction if its data file is not the folder's any more. */
+bool kv_check_in_place(struct kv_txn *txn);
 
 /* Equal for two read transactions of one process if they see the same commit. */
 uint64_t kv_snapshot(const struct kv_txn *txn);
@@ -78,8 +87,19 @@ struct kv_part *kv_side(struct kv_txn *txn, const char *kind, const char *owner)
 /* By the name that kv_next_part gave. */
 struct kv_part *kv_part(struct kv_txn *txn, const char *name);
 
+/* Frees all parts of a read transaction, unless a cursor is open; their pointers die, and bytes
+ * that were read do not. It keeps the memory of a walk over the whole store small. */
+void kv_release_parts(struct kv_txn *txn);
+
 const char *kv_name(const struct kv_part *part);
 uint64_t kv_count(struct kv_part *part);
+
+/* A random number that changes with each commit that writes the part. It is 0 if the part is empty,
+ * or was last written in format 1. */
+uint64_t kv_revision(struct kv_part *part);
+
+/* Gives a part that is being written the revision of the one that it is a copy of. */
+void kv_keep_revision(struct kv_part *copy, struct kv_part *original);
 
 /* Fails the transaction: an entry of the part has the right checksum and makes no sense. */
 COLD_PATH bool kv_damaged(struct kv_part *part, const char *what);
@@ -137,7 +157,22 @@ dw_day kv_first_day(struct kv_txn *txn, const char *family, dw_day from);
 /* Replaces `name` (at first "") with the next part's, and gives its recorded number of entries. */
 bool kv_next_part(struct kv_txn *txn, char name[KV_NAME_BYTES_MAX], uint64_t *rows);
 
-/* Empties the family's partitions and every side part that it owns. */
+/* Empties the family's partitions through a day, however many, and counts the entries they had. */
+uint64_t kv_empty_days(struct kv_txn *txn, const char *family, dw_day through);
+
+/* Empties all of its partitions, and every side part that it owns. */
 void kv_empty_family(struct kv_txn *txn, const char *family);
+
+/* ---- Other readers ---- */
+
+struct kv_reader {
+    long pid;
+    uint64_t commits_behind;
+    uint64_t held_bytes; /* of free pages that cannot be used again while it stays */
+    uint64_t used_bytes; /* of the store, without any free pages */
+};
+
+/* The reader, in any process, that is furthest behind this read transaction. False if none is. */
+bool kv_oldest_reader(struct kv_txn *txn, struct kv_reader *reader);
 
 #endif

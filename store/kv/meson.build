@@ -1,4 +1,4 @@
 store_sources += files(
-  'check.c', 'directory.c', 'entry.c', 'env.c', 'names.c', 'part.c', 'txn.c', 'write_lock.c',
-  'writeback.c',
+  'check.c', 'directory.c', 'discard.c', 'entry.c', 'env.c', 'names.c', 'part.c', 'presence.c',
+  'readers.c', 'txn.c', 'view.c', 'write_lock.c', 'writeback.c',
 )

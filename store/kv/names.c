@@ -1,4 +1,4 @@
-/* The hash table behind a process's handles and a transaction's parts. */
+/* The hash table behind a view's handles and a transaction's parts. */
 #include <stdlib.h>
 
 #include "kv/internal.h"
@@ -50,12 +50,21 @@ struct named *names_add(struct names *names, const char *name, uint64_t hash, si
     return item;
 }
 
-void names_remove(struct names *names, bool (*release)(struct named *item, void *context),
-                  void *context)
+void names_delete(struct names *names, struct named *item)
+{
+    struct named **link = &names->buckets[item->hash & (names->bucket_count - 1)];
+    while (*link != item)
+        link = &(*link)->next;
+    *link = item->next;
+    names->count--;
+    free(item);
+}
+
+void names_remove(struct names *names, bool (*release)(struct named *item))
 {
     for (size_t i = 0; i < names->bucket_count; i++) {
         for (struct named **link = &names->buckets[i], *item; (item = *link);) {
-            if (release(item, context)) {
+            if (release(item)) {
                 *link = item->next;
                 names->count--;
                 free(item);

@@ -1,77 +1,137 @@
-/* From a part's name to its handle. */
+/* From a part's name to its handle. A store may have millions of parts, and opening a handle costs
+ * more with each one that is open, so a transaction takes handles away from parts as it goes.
+ * Nobody outside kv/ notices: a part is attached again when it is next used.
+ *
+ * 1. A part that was written keeps its handle to the end, since LMDB's commit needs it. So do one
+ *    that has a cursor open, and the directory, whose own cursor is used for walks.
+ * 2. Any other part is a *newcomer* when it is first attached, and is detached KV_NEWCOMERS
+ *    newcomers later. So a walk over all partitions has only a few handles open.
+ * 3. A part that is attached again is in repeated use, and stays. After RETURNS_MAX of those, a
+ *    *sweep* detaches them all. */
+#include <assert.h>
+
 #include "base/day.h"
 #include "base/hash.h"
 #include "kv/internal.h"
 
-/* The handle of the unnamed database, whose keys are the names of all others. */
-static bool names_handle(struct kv_txn *txn, MDB_dbi *dbi)
+/* More than a table and its source have in ten years. */
+enum { RETURNS_MAX = 8192 };
+
+/* ---- Attaching ---- */
+
+static void close_own_cursor(struct kv_part *part)
 {
-    return kv_ok(txn->kv, mdb_dbi_open(txn->mdb, NULL, 0, dbi), "read", txn->err);
+    if (part->own.mdb)
+        mdb_cursor_close(part->own.mdb);
+    part->own = (struct kv_cursor){.part = part};
 }
 
-static bool exists(struct kv_part *part)
+static void detach(struct kv_part *part)
+{
+    assert(!part->written && !part->cursors);
+    close_own_cursor(part);
+    if (part->handle)
+        handle_drop(part->txn->view, part->handle);
+    part->handle = NULL;
+}
+
+static bool detach_if_free(struct named *item)
+{
+    struct kv_part *part = (struct kv_part *)item;
+    if (part && !part->written && !part->cursors && strcmp(item->name, KV_DIRECTORY) != 0)
+        detach(part);
+    return false;
+}
+
+static bool attach(struct kv_part *part, bool create)
 {
     struct kv_txn *txn = part->txn;
-    MDB_dbi names = 0;
-    MDB_val name = val_of(bytes_text(part->named.name));
-    MDB_val record;
-    if (!names_handle(txn, &names))
+    if (!part->was_attached) {
+        struct kv_part **place = &txn->newcomers[txn->next_newcomer++ % KV_NEWCOMERS];
+        detach_if_free((struct named *)*place);
+        *place = part;
+        part->was_attached = true;
+    } else if (++txn->returns == RETURNS_MAX) {
+        names_remove(&txn->parts, detach_if_free);
+        txn->returns = 0;
+    }
+    part->handle = handle_take(txn, &part->named, create);
+    return part->handle && !failed(txn->err);
+}
+
+COLD_PATH bool part_attach(struct kv_part *part)
+{
+    return part->handle || attach(part, false);
+}
+
+COLD_PATH bool part_begin_writing(struct kv_part *part)
+{
+    assert(part->txn->writable && !part->written);
+    if (!part->handle && !attach(part, true))
         return false;
-    int result = mdb_get(txn->mdb, names, &name, &record);
+    part->exists = part->written = true;
+    part->revision = part->txn->revision;
+    part->txn->written_parts++;
+    if (part->discarded)
+        discard_finish(part);
+    return !failed(part->txn->err);
+}
+
+static bool release_part(struct named *item)
+{
+    struct kv_part *part = (struct kv_part *)item;
+    if (part->written)
+        close_own_cursor(part);
+    else
+        detach(part);
+    return true;
+}
+
+void parts_free(struct kv_txn *txn)
+{
+    names_remove(&txn->parts, release_part);
+    memset(txn->newcomers, 0, sizeof txn->newcomers);
+    txn->returns = 0;
+}
+
+void kv_release_parts(struct kv_txn *txn)
+{
+    assert(!txn->writable);
+    if (!txn->cursors)
+        parts_free(txn);
+}
+
+/* ---- Finding ---- */
+
+bool part_exists(struct kv_txn *txn, const char *name)
+{
+    MDB_val key = val_of(bytes_text(name));
+    MDB_val record;
+    int result = mdb_get(txn->view->mdb, txn->view->names, &key, &record);
     return result != MDB_NOTFOUND && kv_ok(txn->kv, result, "read", txn->err);
 }
 
-COLD_PATH bool part_open(struct kv_part *part, bool create)
-{
-    struct kv_txn *txn = part->txn;
-    struct kv *kv = txn->kv;
-    const struct named *named = &part->named;
-    int result = mdb_dbi_open(txn->mdb, named->name, create ? MDB_CREATE : 0, &part->dbi);
-    if (!kv_ok(kv, result, "open a partition", txn->err))
-        return false;
-    txn->opened = true;
-    pthread_mutex_lock(&kv->mutex);
-    struct handle *handle =
-        (struct handle *)names_add(&kv->handles, named->name, named->hash, sizeof *handle);
-    if (handle)
-        handle->dbi = part->dbi;
-    pthread_mutex_unlock(&kv->mutex);
-    part->open = handle || err_memory(txn->err);
-    return part->open;
-}
-
-static bool use_published_handle(struct kv_part *part)
-{
-    struct kv *kv = part->txn->kv;
-    pthread_mutex_lock(&kv->mutex);
-    const struct handle *handle =
-        (struct handle *)names_find(&kv->handles, part->named.name, part->named.hash);
-    part->open = handle && handle->published && handle->published <= part->txn->published;
-    if (part->open)
-        part->dbi = handle->dbi;
-    pthread_mutex_unlock(&kv->mutex);
-    return part->open;
-}
-
-static void bind(struct kv_part *part)
+/* Finds out whether the part exists in this commit. LMDB's record of a sub-database has no
+ * checksum, so it is compared with the directory's, which has. */
+static void look_for(struct kv_part *part)
 {
     struct kv_txn *txn = part->txn;
     const char *name = part->named.name;
-    if (use_published_handle(part))
-        return;
-    bool present = exists(part);
-    if (present && !txn->opener) {
-        txn->wants_handles = txn->preparing && !failed(txn->err);
-        err_set(txn->err, DW_STORE, "internal error: %s was not asked for in time", name);
-        return;
-    }
-    if (present)
-        part_open(part, false);
-    /* LMDB's record of a sub-database has no checksum; the directory's has. */
-    if (strcmp(name, KV_DIRECTORY) != 0 && directory_count(txn, name) != kv_count(part))
+    part->exists = part_exists(txn, name);
+    uint64_t count = kv_count(part);
+    uint64_t listed = directory_covers(name) ? directory_count(txn, name) : count;
+    part->discarded = count && !listed && discard_has(txn, name);
+    if (count != listed && !part->discarded)
         kv_damaged(part, "it does not have as many entries as were stored");
-    if (!present && !failed(txn->err))
-        part->absent_in = mdb_txn_id(txn->mdb) + 1;
+    if (part->discarded || failed(txn->err))
+        part->exists = false;
+    if (!part->exists && !failed(txn->err))
+        part->absent_in = txn->commit + 1;
+}
+
+struct kv_part *part_known(struct kv_txn *txn, const char *name)
+{
+    return (struct kv_part *)names_find(&txn->parts, name, hash_bytes(bytes_text(name), 0));
 }
 
 __attribute__((noinline)) static struct kv_part *find_part(struct kv_txn *txn, const char *name,
@@ -91,8 +151,8 @@ __attribute__((noinline)) static struct kv_part *find_part(struct kv_txn *txn, c
         part->txn = txn;
         part->own.part = part;
     }
-    if (!part->open && part->absent_in != mdb_txn_id(txn->mdb) + 1)
-        bind(part);
+    if (!part->exists && part->absent_in != txn->commit + 1)
+        look_for(part);
     return part;
 }
 
@@ -139,49 +199,14 @@ uint64_t kv_count(struct kv_part *part)
 {
     struct kv_txn *txn = part->txn;
     MDB_stat stat;
-    if (!part->open || failed(txn->err))
+    if (!part->exists || failed(txn->err) || (!part->handle && !part_attach(part)) ||
+        !kv_ok(txn->kv, mdb_stat(txn->view->mdb, part->handle->dbi, &stat), "read", txn->err))
         return 0;
-    return kv_ok(txn->kv, mdb_stat(txn->mdb, part->dbi, &stat), "read", txn->err) ? stat.ms_entries
-                                                                                  : 0;
+    return stat.ms_entries;
 }
 
 bool kv_damaged(struct kv_part *part, const char *what)
 {
-    return err_set(part->txn->err, DW_STORE, "%s: %s is damaged: %s", part->txn->kv->folder,
-                   part->named.name, what);
-}
-
-/* ---- The process's handles ---- */
-
-static bool publish(struct named *item, void *context)
-{
-    struct handle *handle = (struct handle *)item;
-    if (!handle->published)
-        handle->published = ((struct kv *)context)->published;
-    return false;
-}
-
-static bool is_unpublished(struct named *item, void *context)
-{
-    (void)context;
-    return !((struct handle *)item)->published;
-}
-
-void handles_settle(struct kv *kv, bool committed)
-{
-    kv->published += committed;
-    names_remove(&kv->handles, committed ? publish : is_unpublished, kv);
-}
-
-static bool close_partition(struct named *item, void *context)
-{
-    if (item->name[0] == '#')
-        return false;
-    mdb_dbi_close(((struct kv *)context)->env, ((struct handle *)item)->dbi);
-    return true;
-}
-
-void handles_close_partitions(struct kv *kv)
-{
-    names_remove(&kv->handles, close_partition, kv);
+    return err_damage(part->txn->err, "%s: %s is damaged: %s", part->txn->kv->folder,
+                      part->named.name, what);
 }

@@ -1,6 +1,14 @@
-/* Writers take turns. A lock that is released and asked for again at once nearly always goes back
- * to the same process, so a writer first passes a gate, and holds that until it has the turn: the
- * one who has just written then finds the gate shut. */
+/* The *write lock* lets one transaction write at a time, in all processes together. LMDB has a lock
+ * for that, but one that is released and asked for again at once nearly always goes back to the
+ * same process, so a busy writer would starve the others. Hence two flocks ahead of it:
+ *
+ *   turn.lock   the write lock itself
+ *   gate.lock   the *gate*, held by the one process that is next in line
+ *
+ * 1. The write lock is asked for only with the gate held, and the gate is let go once it is taken.
+ *    So a writer that has just committed waits at the gate until the next one has begun.
+ * 2. An flock belongs to the open file, which a process's threads share; `writing` is held
+ *    throughout, and keeps them apart. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -21,7 +29,7 @@ struct wait {
 static bool lock_file(struct kv *kv, const char *name, int *fd, struct wait *wait, dw_error *err)
 {
     if (*fd < 0)
-        *fd = openat(kv->folder_fd, name, O_RDONLY | O_CREAT | O_CLOEXEC, 0660);
+        *fd = presence_open_lock(kv, name, O_RDONLY);
     while (*fd >= 0) {
         if (flock(*fd, wait->tell ? LOCK_EX | LOCK_NB : LOCK_EX) == 0)
             return true;
@@ -42,7 +50,7 @@ bool write_lock_take(struct kv *kv, void (*waiting)(void *context), void *contex
     pthread_mutex_lock(&kv->writing);
     bool taken = lock_file(kv, "gate.lock", &kv->gate_fd, &wait, err);
     if (taken) {
-        taken = lock_file(kv, "turn.lock", &kv->turn_fd, &wait, err);
+        taken = lock_file(kv, "turn.lock", &kv->write_lock_fd, &wait, err);
         flock(kv->gate_fd, LOCK_UN);
     }
     if (!taken)
@@ -52,6 +60,6 @@ bool write_lock_take(struct kv *kv, void (*waiting)(void *context), void *contex
 
 void write_lock_release(struct kv *kv)
 {
-    flock(kv->turn_fd, LOCK_UN);
+    flock(kv->write_lock_fd, LOCK_UN);
     pthread_mutex_unlock(&kv->writing);
 }

@@ -52,9 +52,9 @@ static void *run(void *argument)
 void writeback_start(struct writeback *self, const struct kv *kv)
 {
     MDB_envinfo info;
-    if (mdb_env_info(kv->env, &info) != MDB_SUCCESS)
+    if (mdb_env_info(kv->env, &info) != MDB_SUCCESS ||
+        mdb_env_get_fd(kv->env, &self->fd) != MDB_SUCCESS)
         return;
-    self->fd = kv->data_fd;
     self->end_bytes = (info.me_last_pgno + 1) * kv->page_bytes;
     self->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     self->stopping = (pthread_cond_t)PTHREAD_COND_INITIALIZER;

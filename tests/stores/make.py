@@ -1,13 +1,13 @@
 #!/usr/bin/python3
 """Writes a small store with every kind of part in it, and the answers that it gives, into this folder.
 
-Run it once for each new format version, and keep the older files: they are what users' disks hold.
+Run it for each new format version, again whenever that changes before its release, and never after: the files are
+what users' disks hold. A new side part needs something here that fills it.
     tests/stores/make.py build/dwctl
 """
 
 import json
 import lzma
-import re
 import signal
 import sys
 import tempfile
@@ -16,8 +16,10 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 
-from support.harness import ROOT, Warehouse, at, day, event, text_of  # noqa: E402
+from support.harness import Warehouse, at, day, event, text_of  # noqa: E402
+from support.kept import format_of  # noqa: E402
 
+LAST_RELEASED_FORMAT = 1
 MASK_KEY = "the secret of the kept store"
 DEFINITION = {
     "timezone": "Asia/Shanghai", "routes_from": ["table_process"],
@@ -96,11 +98,13 @@ def build(w):
 
 
 def main():
-    version = re.search(r"define DW_FORMAT_VERSION (\d+)", (ROOT / "include/dwstore.h").read_text())[1]
     with tempfile.TemporaryDirectory() as folder:
         w = Warehouse(Path(sys.argv[1]).resolve(), Path(folder))
         w.env["DW_MASK_KEY"] = MASK_KEY
         build(w)
+        version = format_of(w.store)
+        if version <= LAST_RELEASED_FORMAT:
+            sys.exit(f"format {version} is released: its files stay as they are")
         answers = [{"question": question, "rows": w.run(*question).stdout.decode().splitlines()}
                    for question in QUESTIONS]
         (HERE / f"format-{version}.mdb.xz").write_bytes(lzma.compress((w.store / "data.mdb").read_bytes()))

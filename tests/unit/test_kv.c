@@ -156,16 +156,112 @@ static void a_total_follows_its_partitions_and_is_checked(void **state)
     assert_non_null(strstr(f->err.message, "a total is not the sum of its partitions"));
 }
 
-static void a_process_opens_again_the_handles_that_it_let_go(void **state)
+static void a_reader_meets_more_partitions_than_it_can_have_open(void **state)
+{
+    enum { DAYS = 34000, DAYS_PER_COMMIT = 500 };
+    struct fixture *f = *state;
+    for (dw_day day = 1; day <= DAYS; day += DAYS_PER_COMMIT)
+        put(f, day, day + DAYS_PER_COMMIT - 1, "old");
+    struct kv_txn *txn = kv_read(f->kv, NULL, NULL, &f->err);
+    struct kv_cursor *cursor = kv_cursor(kv_partition(txn, "t", 1));
+    struct kv_entry entry;
+    assert_true(kv_next(cursor, &entry));
+    put(f, DAYS - 1, DAYS + 1, "new");
+    for (dw_day day = 1; day <= DAYS; day++)
+        assert_true(has(txn, day, "old"));
+    assert_false(has(txn, DAYS + 1, "new") || kv_next(cursor, &entry));
+    assert_true(bytes_are(entry.value, "old") && has(txn, 2, "old"));
+    kv_abort(txn);
+    assert_true(kv_check(f->kv, NULL, NULL, &f->err));
+}
+
+static void a_writer_that_reads_many_partitions_writes_the_right_ones(void **state)
+{
+    enum { DAYS = 300 };
+    struct fixture *f = *state;
+    put(f, 1, DAYS, "old");
+    struct kv_txn *txn = kv_write(f->kv, NULL, NULL, &f->err);
+    for (dw_day day = 1; day <= DAYS; day++) {
+        assert_true(has(txn, day, "old"));
+        if (day % 3 == 0)
+            kv_put(kv_partition(txn, "t", day / 3), bytes_text("k"), bytes_text("new"));
+    }
+    assert_true(kv_commit(txn));
+    txn = kv_read(f->kv, NULL, NULL, &f->err);
+    for (dw_day day = 1; day <= DAYS; day++)
+        assert_true(has(txn, day, day <= DAYS / 3 ? "new" : "old"));
+    kv_abort(txn);
+}
+
+static void a_second_reader_shares_an_old_commit(void **state)
 {
     struct fixture *f = *state;
-    put(f, 1, 17000, "first");
-    put(f, 17001, 17002, "second");
-    struct kv_txn *txn = kv_read(f->kv, ask_for_day_one, NULL, &f->err);
-    assert_true(has(txn, 1, "first"));
-    assert_false(has(txn, 2, "first")); /* it was not asked for, and is no longer open */
-    assert_int_equal(f->err.code, DW_STORE);
+    put(f, 1, 200, "old");
+    struct kv_txn *base = kv_read(f->kv, ask_for_day_one, NULL, &f->err);
+    put(f, 1, 201, "new");
+    struct kv_txn *same = kv_read_same(base, &f->err);
+    for (dw_day day = 1; day <= 200; day++)
+        assert_true(has(same, day, "old"));
+    assert_int_equal(kv_total(same, "t").partitions, 200);
+    kv_abort(same);
+    assert_true(has(base, 1, "old") && has(base, 200, "old"));
+    kv_abort(base);
+}
+
+static void a_revision_changes_with_each_commit_that_writes_the_part(void **state)
+{
+    struct fixture *f = *state;
+    uint64_t seen[2][3];
+    for (dw_day round = 0; round < 2; round++) {
+        put(f, 1, 2 - round, "v");
+        struct kv_txn *txn = kv_read(f->kv, NULL, NULL, &f->err);
+        for (dw_day day = 1; day <= 3; day++)
+            seen[round][day - 1] = kv_revision(kv_partition(txn, "t", day));
+        kv_abort(txn);
+    }
+    assert_true(seen[0][0] && seen[1][0] && seen[0][0] != seen[1][0]);
+    assert_true(seen[0][1] && seen[0][1] == seen[1][1]);
+    assert_int_equal(seen[1][2], 0);
+}
+
+/* More than a transaction empties by itself. */
+enum { MANY_DAYS = 2500 };
+
+static void expect_only_last_day(struct fixture *f, uint64_t discarded)
+{
+    struct kv_txn *txn = kv_read(f->kv, NULL, NULL, &f->err);
+    struct bytes value;
+    assert_total(txn, "t", 1, 1);
+    assert_false(has(txn, 1, "old") || has(txn, MANY_DAYS - 1, "old") ||
+                 has(txn, MANY_DAYS, "old"));
+    assert_true(kv_get(kv_partition(txn, "t", MANY_DAYS), bytes_text("again"), &value));
+    assert_int_equal(kv_count(kv_part(txn, "#discarded")), discarded);
     kv_abort(txn);
+    assert_true(kv_check(f->kv, NULL, NULL, &f->err));
+}
+
+/* The commit stands when what follows it fails, as it does when the process is killed there. */
+static void partitions_are_empty_from_the_commit_that_discards_them(void **state)
+{
+    struct fixture *f = *state;
+    put(f, 1, MANY_DAYS, "old");
+    struct kv_txn *txn = kv_read(f->kv, NULL, NULL, &f->err);
+    assert_true(has(txn, MANY_DAYS - 1, "old"));
+    kv_abort(txn);
+
+    txn = kv_write(f->kv, NULL, NULL, &f->err);
+    assert_int_equal(kv_empty_days(txn, "t", DW_DAY_OPEN), MANY_DAYS);
+    kv_put(kv_partition(txn, "t", MANY_DAYS), bytes_text("again"), bytes_text(""));
+    kv_put(kv_part(txn, "#discarded"), bytes_text("unknown"), bytes_text(""));
+    uint64_t discarded = kv_count(kv_part(txn, "#discarded"));
+    assert_in_range(discarded, 100, MANY_DAYS / 2);
+    assert_true(kv_commit(txn));
+    expect_only_last_day(f, discarded);
+
+    txn = kv_write(f->kv, NULL, NULL, &f->err);
+    kv_delete(kv_part(txn, "#discarded"), bytes_text("unknown"));
+    assert_true(kv_commit(txn));
+    expect_only_last_day(f, 0);
 }
 
 int main(void)
@@ -177,7 +273,11 @@ int main(void)
         TEST(a_failed_transaction_commits_nothing),
         TEST(the_directory_follows_a_transactions_own_writes),
         TEST(a_total_follows_its_partitions_and_is_checked),
-        TEST(a_process_opens_again_the_handles_that_it_let_go),
+        TEST(a_reader_meets_more_partitions_than_it_can_have_open),
+        TEST(a_writer_that_reads_many_partitions_writes_the_right_ones),
+        TEST(a_second_reader_shares_an_old_commit),
+        TEST(a_revision_changes_with_each_commit_that_writes_the_part),
+        TEST(partitions_are_empty_from_the_commit_that_discards_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
