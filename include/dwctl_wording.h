@@ -13,6 +13,8 @@ static const dw_wording DWCTL_WORDING[] = {
      "DW_MASK_KEY is not the secret that this store masks with"},
     {"\"%s\" already holds a store",
      "\"%s\" already holds a store; `dwctl apply` changes its definition"},
+    {"%.600s: no rows yet, as the events are of later days; a load through %s takes them in",
+     "%.600s: no rows yet, as the events are of later days; `dwctl load --date %s` takes them in"},
     {", or give the mask key", ", or set DW_MASK_KEY"},
     {"unknown table \"%.200s\"", "unknown table \"%.200s\"; `dwctl status` lists the tables"},
     {"is left out; put it back, or allow drops to delete it with its data",

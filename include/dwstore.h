@@ -539,6 +539,22 @@ typedef struct dw_query_request {
 DW_API dw_status dw_query_with(dw_store *store, const dw_query_request *request, dw_rows **rows,
                                dw_error *err);
 
+typedef struct dw_diff_request {
+    size_t size;
+    const char *table; /* a zipper or snapshot table */
+    dw_day from; /* the old rows are the table's of this day; default, with a file: the last */
+    dw_day to;   /* the new rows are the table's of this day, or else */
+    const char *against; /* those of this file or folder of plain rows; "-" is standard input */
+    dw_reading reading;  /* of those; by default, as their extensions say */
+} dw_diff_request;
+
+/* What differs, in key order: the key's columns, `_change` (added, removed or changed), and for
+ * each column that changed, `_column` with `_old` and `_new` as text. Only a file's own columns are
+ * compared. `*differs` says whether there is a row. DW_DATA, here or from dw_rows_next, for a file
+ * with a row that cannot be read or a key that is doubled. */
+DW_API dw_status dw_diff(dw_store *store, const dw_diff_request *request, bool *differs,
+                         dw_rows **rows, dw_error *err);
+
 /* `dt` and `rows` of each partition that has rows. */
 DW_API dw_status dw_partitions(dw_store *store, const char *table, dw_rows **rows, dw_error *err);
 

@@ -6,7 +6,7 @@
 #include "base/day.h"
 #include "catalog/names.h"
 
-enum { RELATIONS_MAX = 1000, RETAIN_DAYS_MAX = 36500 };
+enum { RELATIONS_MAX = 1000, FROM_NAMES_MAX = 16, RETAIN_DAYS_MAX = 36500 };
 
 #define DEFAULT_LOAD_AT (SECOND * 30 * 60)
 
@@ -121,18 +121,45 @@ static void define_type(const struct node *node, struct type *type)
                      WORDS("int", "decimal(p,s)", "float", "bool", "text", "date", "timestamp"));
 }
 
+static const char *keep_column_name(const struct compiler *compiler, const struct node *node)
+{
+    return keep(compiler, name_of(node, node_text(node), column_name_fault));
+}
+
+/* One name, or a list of them. */
+static void define_from(const struct compiler *compiler, const struct node *from,
+                        struct column *column)
+{
+    if (!cJSON_IsArray(from->json)) {
+        column->from = keep_column_name(compiler, from);
+        return;
+    }
+    if (!node_list(from, 1, FROM_NAMES_MAX, "names"))
+        return;
+    column->older_from = arena_alloc(&compiler->schema->arena, node_size(from), sizeof(char *));
+    NODE_EACH (item, from) {
+        const char *name = keep_column_name(compiler, &item);
+        if (item.index == 0)
+            column->from = name;
+        else
+            column->older_from[column->older_from_count++] = name;
+    }
+}
+
 static void define_column_options(const struct compiler *compiler, const struct node *node,
                                   struct column *column)
 {
-    if (!node_options(node, WORDS("type", "from", "mask", "zone", "bootstrap_zone", "unit")))
+    if (!node_options(node, WORDS("type", "from", "was", "mask", "zone", "bootstrap_zone", "unit")))
         return;
     struct node type = node_member(node, "type"), from = node_member(node, "from");
     struct node mask = node_member(node, "mask"), zone = node_member(node, "zone");
-    struct node unit = node_member(node, "unit");
+    struct node unit = node_member(node, "unit"), was = node_member(node, "was");
     struct node bootstrap_zone = node_member(node, "bootstrap_zone");
     define_type(&type, &column->type);
     if (from.json)
-        column->from = keep(compiler, name_of(&from, node_text(&from), column_name_fault));
+        define_from(compiler, &from, column);
+    if (was.json)
+        column->was = keep_column_name(compiler, &was);
     if (mask.json && column->type.id != DW_TEXT)
         node_fail(&mask, "only a text column can be masked");
     const struct node *of_time = zone.json ? &zone : unit.json ? &unit : &bootstrap_zone;
@@ -150,22 +177,41 @@ static void define_column_options(const struct compiler *compiler, const struct 
     compiler->schema->keyed |= column->type.mask == MASK_HMAC_SHA256;
 }
 
-/* Input may use a column's own name or its upstream one, so no two columns share either. */
+/* A spelling that two columns have, whatever its case; NULL if there is none. */
+static const char *shared_spelling(const struct column *a, const struct column *b)
+{
+    const char *of_a, *of_b;
+    for (size_t i = 0; (of_a = column_spelling(a, i)); i++)
+        for (size_t j = 0; (of_b = column_spelling(b, j)); j++)
+            if (strcasecmp(of_a, of_b) == 0)
+                return of_a;
+    return NULL;
+}
+
+/* Input may use a column's own name or an upstream one, so no two columns share any. */
 static void check_column_names(const struct node *node, const struct relation *source,
                                const struct column *column)
 {
     for (const struct column *other = source->columns; other < column; other++) {
-        const char *shared = NULL;
         if (!check_distinct(node, other->name))
             return;
-        if (!strcasecmp(column->from, other->from) || !strcasecmp(column->from, other->name))
-            shared = column->from;
-        else if (!strcasecmp(column->name, other->from))
-            shared = column->name;
+        if (column->was && other->was && strcmp(column->was, other->was) == 0)
+            node_fail(node, "\"%s\" cannot be renamed both to this and to \"%s\"", column->was,
+                      other->name);
+        const char *shared = shared_spelling(column, other);
         if (shared)
             node_fail(node, "\"%s\" in the input would fill both this column and \"%s\"", shared,
                       other->name);
     }
+}
+
+static bool same_upstream_column(const struct column *a, const struct column *b)
+{
+    for (size_t i = 0; i <= a->older_from_count; i++)
+        for (size_t j = 0; j <= b->older_from_count; j++)
+            if (strcasecmp(column_spelling(a, i), column_spelling(b, j)) == 0)
+                return true;
+    return false;
 }
 
 /* A mask is of no use if another source keeps the same upstream column in the clear. */
@@ -177,7 +223,7 @@ static void check_mask_agrees(const struct node *node, const struct schema *sche
             continue;
         for (size_t i = 0; i < other->column_count; i++) {
             const struct column *twin = &other->columns[i];
-            if (!twin->type.mask != !column->type.mask && strcasecmp(twin->from, column->from) == 0)
+            if (!twin->type.mask != !column->type.mask && same_upstream_column(twin, column))
                 node_fail(node, "%s.%s is the same upstream column; mask both or neither",
                           other->name, twin->name);
         }

@@ -157,6 +157,16 @@ static void define_track(const struct node *track, struct relation *table, const
     }
 }
 
+static const struct column *day_column(const struct node *node, const struct relation *table,
+                                       const struct buf *offer)
+{
+    const struct column *column = rule_column(node, table, offer);
+    if (column && column->type.id != DW_DATE && column->type.id != DW_TIMESTAMP)
+        node_fail(node, "\"%s\" is %s, not a date or a timestamp", column->name,
+                  type_name(&column->type, &(struct room){0}));
+    return column;
+}
+
 static void define_complete_on(const struct compiler *compiler, const struct node *list,
                                struct relation *table, const struct buf *offer)
 {
@@ -164,13 +174,8 @@ static void define_complete_on(const struct compiler *compiler, const struct nod
         return;
     table->complete_on =
         arena_alloc(&compiler->schema->arena, node_size(list) + 1, sizeof(struct column *));
-    NODE_EACH (item, list) {
-        const struct column *column = rule_column(&item, table, offer);
-        if (column && column->type.id != DW_DATE && column->type.id != DW_TIMESTAMP)
-            node_fail(&item, "\"%s\" is %s, not a date or a timestamp", column->name,
-                      type_name(&column->type, &(struct room){0}));
-        table->complete_on[table->complete_count++] = column;
-    }
+    NODE_EACH (item, list)
+        table->complete_on[table->complete_count++] = day_column(&item, table, offer);
 }
 
 static void refuse_unless(const struct node *option, const struct relation *table,
@@ -197,6 +202,8 @@ static void define_folded(const struct compiler *compiler, const struct node *no
     struct node source = node_member(node, "source"), nulls = node_member(node, "nulls");
     struct node track = node_member(node, "track"), lookups = node_member(node, "lookups");
     struct node complete_on = node_member(node, "complete_on");
+    struct node starts_on = node_member(node, "starts_on");
+    refuse_unless(&starts_on, table, KIND_ZIPPER);
     refuse_unless(&track, table, KIND_ZIPPER);
     refuse_unless(&lookups, table, KIND_SNAPSHOT);
     refuse_unless(&complete_on, table, KIND_SNAPSHOT);
@@ -215,6 +222,8 @@ static void define_folded(const struct compiler *compiler, const struct node *no
         define_on(&lookup, table, &table->lookups[lookup.index], &offer);
     define_track(&track, table, &offer);
     define_complete_on(compiler, &complete_on, table, &offer);
+    if (starts_on.json && !failed(node->err))
+        table->starts_on = day_column(&starts_on, table, &offer);
     list_reads(compiler, table);
     buf_free(&offer);
 }
@@ -230,8 +239,8 @@ static const struct definer {
 /* NULL on failure. */
 static const struct definer *definer_of(const struct node *node)
 {
-    if (!node_options(
-            node, WORDS("kind", "source", "columns", "nulls", "track", "lookups", "complete_on")))
+    if (!node_options(node, WORDS("kind", "source", "columns", "nulls", "track", "lookups",
+                                  "complete_on", "starts_on")))
         return NULL;
     const char *names[COUNT_OF(definers)];
     for (size_t i = 0; i < COUNT_OF(definers); i++)

@@ -80,6 +80,16 @@ bool schema_routes_from(const struct schema *schema, const struct upstream_table
     return false;
 }
 
+bool column_is_spelled(const struct column *column, const char *name)
+{
+    const char *spelling;
+    for (size_t i = 0; (spelling = column_spelling(column, i)); i++) {
+        if (strcasecmp(name, spelling) == 0)
+            return true;
+    }
+    return false;
+}
+
 enum mask schema_live_mask(const struct schema *schema, const char *table, const char *name)
 {
     enum mask mask = MASK_NONE;
@@ -91,8 +101,9 @@ enum mask schema_live_mask(const struct schema *schema, const char *table, const
             continue;
         for (size_t i = 0; i < source->column_count; i++) {
             const struct column *column = &source->columns[i];
-            if (column->type.mask > mask &&
-                (strcasecmp(name, column->from) == 0 || strcasecmp(name, column->name) == 0))
+            bool named = column_is_spelled(column, name) ||
+                         (column->was && strcasecmp(name, column->was) == 0);
+            if (named && column->type.mask > mask)
                 mask = column->type.mask;
         }
     }

@@ -14,7 +14,10 @@ struct column {
     size_t slot;
     bool in_key;
 
-    const char *from;      /* sources and live tables: the upstream name; never NULL there */
+    const char *from;        /* sources and live tables: the upstream name; never NULL there */
+    const char **older_from; /* sources: the further names of a list in `from` */
+    size_t older_from_count;
+    const char *was;       /* sources: the option `was`, or NULL; see also apply/columns.c */
     const char *zone_name; /* sources: the option `zone`, or NULL */
     const char *bootstrap_zone_name;
     enum mask live_mask; /* live tables: the mask of a source that takes the route's table */
@@ -62,6 +65,7 @@ struct relation {
     size_t lookup_count;
     const struct column **complete_on;
     size_t complete_count;
+    const struct column *starts_on; /* or NULL */
 };
 
 struct schema {
@@ -103,6 +107,19 @@ static inline bool relation_is_versioned(const struct relation *relation)
 {
     return kind_traits[relation->kind].added[0] == SHOWN_START;
 }
+
+/* The names under which input can give a column, the preferred one first: those of `from`, then its
+ * own. NULL after the last. */
+static inline const char *column_spelling(const struct column *column, size_t index)
+{
+    size_t from_count = column->from ? 1 + column->older_from_count : 0;
+    if (index < from_count)
+        return index ? column->older_from[index - 1] : column->from;
+    return index == from_count && column->name != column->from ? column->name : NULL;
+}
+
+/* Whether `name` is one of them, whatever its case. */
+bool column_is_spelled(const struct column *column, const char *name);
 
 struct schema *schema_new(dw_error *err); /* empty, with one reference */
 const struct schema *schema_retain(const struct schema *schema);

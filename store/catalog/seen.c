@@ -34,8 +34,10 @@ static bool spells(struct bytes name, const char *other)
 static bool declares(const struct relation *source, struct bytes name)
 {
     for (size_t i = 0; i < source->column_count; i++) {
-        if (spells(name, source->columns[i].name) || spells(name, source->columns[i].from))
-            return true;
+        const char *spelling;
+        for (size_t j = 0; (spelling = column_spelling(&source->columns[i], j)); j++)
+            if (spells(name, spelling))
+                return true;
     }
     return false;
 }

@@ -65,6 +65,16 @@ static void note_seen(const struct mappings *self, const struct target *target, 
 
 /* ---- Meeting a table ---- */
 
+static void intern_spellings(struct mappings *self, struct mapping *mapping,
+                             const struct column *column, struct target_column *target)
+{
+    target->from = intern(self, mapping, bytes_text(column->from));
+    target->others = arena_alloc(&self->arena, column->older_from_count + 1, sizeof(uint32_t));
+    for (const char *name;
+         target->others && (name = column_spelling(column, target->other_count + 1));)
+        target->others[target->other_count++] = intern(self, mapping, bytes_text(name));
+}
+
 static void add_target(struct mappings *self, struct mapping *mapping,
                        const struct relation *relation)
 {
@@ -77,16 +87,10 @@ static void add_target(struct mappings *self, struct mapping *mapping,
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct column *column = &relation->columns[i];
         columns[i].type = column->type;
-        columns[i].from = intern(self, mapping, bytes_text(column->from));
-        columns[i].name = intern(self, mapping, bytes_text(column->name));
+        intern_spellings(self, mapping, column, &columns[i]);
         if (relation->kind == KIND_LIVE)
             columns[i].type.mask = schema_live_mask(self->schema, mapping->table, column->name);
     }
-    /* A name that the upstream gives to one column never stands for another. */
-    for (size_t i = 0; i < relation->column_count; i++)
-        for (size_t j = 0; j < relation->column_count && columns[i].name != columns[i].from; j++)
-            if (columns[j].from == columns[i].name)
-                columns[i].name = columns[i].from;
     note_seen(self, target, SEEN_DATABASE, bytes_text(mapping->database));
     note_seen(self, target, SEEN_SCHEMA, bytes_text(mapping->schema));
 }
@@ -153,20 +157,31 @@ struct mapping *mappings_find(struct mappings *self, const struct event *event)
 
 /* ---- Matching an event ---- */
 
+static struct bytes spelling_at(const struct mapping *mapping, const struct target_column *column,
+                                uint32_t index)
+{
+    return name_at(mapping, index ? column->others[index - 1] : column->from)->text;
+}
+
 static bool column_has_name(const struct mapping *mapping, const struct target_column *column,
                             struct bytes name)
 {
-    return same_but_for_case(name_at(mapping, column->from)->text, name) ||
-           same_but_for_case(name_at(mapping, column->name)->text, name);
+    for (uint32_t i = 0; i <= column->other_count; i++) {
+        if (same_but_for_case(spelling_at(mapping, column, i), name))
+            return true;
+    }
+    return false;
 }
 
 __attribute__((noinline)) const struct json *
 mapping_member_in_other_case(const struct mapping *mapping, const struct members *members,
                              const struct target_column *column)
 {
-    JSON_EACH (member, members->row) {
-        if (column_has_name(mapping, column, member->name))
-            return member;
+    for (uint32_t i = 0; i <= column->other_count; i++) {
+        JSON_EACH (member, members->row) {
+            if (same_but_for_case(spelling_at(mapping, column, i), member->name))
+                return member;
+        }
     }
     return NULL;
 }

@@ -9,8 +9,10 @@
 
 struct target_column {
     struct type type; /* in a live table, with the mask that a source gives the column */
-    uint32_t from;    /* its two names, as indexes into the mapping's */
-    uint32_t name;
+    /* Its spellings, the preferred one first, as indexes into the mapping's names. */
+    uint32_t from;
+    uint32_t other_count;
+    uint32_t *others;
 };
 
 /* A source or a live table that the upstream table feeds. */
@@ -72,7 +74,8 @@ static inline const struct json *mapping_member(const struct mapping *mapping,
                                                 const struct target_column *column)
 {
     const struct json *member = members->wanted[column->from];
-    member = member ? member : members->wanted[column->name];
+    for (uint32_t i = 0; !member && i < column->other_count; i++)
+        member = members->wanted[column->others[i]];
     return member || !mapping->other_case ? member
                                           : mapping_member_in_other_case(mapping, members, column);
 }

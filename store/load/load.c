@@ -187,6 +187,39 @@ static void record(struct load *self, bool done)
     globals_put(&self->txn, &globals);
 }
 
+/* The newest day up to today that has work for the table, or else the next one. */
+static dw_day last_waiting_day(const struct txn *txn, const struct relation *table, dw_day after)
+{
+    dw_day today = day_of_wall(zone_wall(txn->schema->zone, store_now(txn->store)));
+    dw_day last = table_kind(table)->next_day(txn, table, after + 1);
+    for (dw_day day = last; day && day <= today;
+         day = table_kind(table)->next_day(txn, table, day + 1))
+        last = day;
+    return last;
+}
+
+/* The usual cause is a dump that was ingested today, and a load through yesterday. */
+static void tell_if_empty(const struct load *self)
+{
+    const struct txn *txn = &self->txn;
+    struct buf names = {.err = txn->err};
+    dw_day needed = DW_DAY_NONE;
+    SCHEMA_EACH (table, txn->schema) {
+        dw_day loaded = table->source ? state_get(txn, table).loaded_through : DW_DAY_NONE;
+        if (!loaded || !is_wanted(self, table) || kv_total(txn->kv, table->name).rows ||
+            kv_first_day(txn->kv, table->source->name, loaded + 1) == DW_DAY_NONE)
+            continue;
+        needed = latest(needed, last_waiting_day(txn, table, loaded));
+        buf_printf(&names, "%s%s", names.size ? ", " : "", table->name);
+    }
+    if (names.size)
+        store_notice(txn->store,
+                     worded("%.600s: no rows yet, as the events are of later days; a load through "
+                            "%s takes them in"),
+                     buf_string(&names), DAY_TEXT(needed));
+    buf_free(&names);
+}
+
 static void run_load(struct load *self, dw_store *store, dw_error *err)
 {
     self->run = run_start(store, "load", self->options.day);
@@ -203,6 +236,8 @@ static void run_load(struct load *self, dw_store *store, dw_error *err)
         do
             done = advance(self);
         while (self->options.dry_run && !done);
+        if (done && !failed(err) && !self->options.scheduled)
+            tell_if_empty(self);
         if (self->options.dry_run)
             break;
         record(self, done);

@@ -290,8 +290,9 @@ static void prepare_periods(struct txn *txn, void *context)
     const struct version *versions = BUF_ITEMS(&question->room, struct version);
     for (size_t i = 0, count = BUF_COUNT(&question->room, struct version); i < count; i++) {
         dw_day next = i + 1 < count ? versions[i + 1].start : DW_DAY_OPEN + 1;
-        dw_day period[] = {versions[i].start, last_day_held(&table, key, present ? &current : NULL,
-                                                            versions[i].start, next)};
+        dw_day period[] = {
+            version_start_date(&versions[i]),
+            last_day_held(&table, key, present ? &current : NULL, versions[i].start, next)};
         buf_add(&question->rows, period, sizeof period);
     }
 }

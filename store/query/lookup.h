@@ -22,7 +22,7 @@ bool finder_find(struct finder *finder, struct bytes key, dw_day as_of, struct r
 static inline struct row_ref row_of_version(struct bytes key, const struct version *version)
 {
     return (struct row_ref){
-        .key = key, .row = version->row, .start = version->start, .dt = version->dt};
+        .key = key, .row = version->row, .start = version_start_date(version), .dt = version->dt};
 }
 
 /* What relation_key_parse needs, for one thread. */

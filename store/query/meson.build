@@ -1,5 +1,5 @@
 store_sources += files(
-  'answer.c', 'calendar.c', 'describe.c', 'diff.c',
+  'answer.c', 'calendar.c', 'describe.c', 'diff.c', 'diff_file.c', 'diff_rows.c',
   'get.c', 'key_batch.c', 'keys.c', 'lookup.c', 'scan.c',
   'scan_rows.c', 'schedule.c', 'shown.c', 'status.c',
 )

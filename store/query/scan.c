@@ -80,12 +80,30 @@ bool scan_check_as_of(const struct txn *txn, const struct relation *relation, dw
     return !failed(txn->err);
 }
 
+dw_day scan_history_start(const struct txn *txn, const struct relation *relation)
+{
+    if (!relation_is_versioned(relation) || relation->starts_on)
+        return DW_DAY_NONE;
+    dw_day first_day = state_get(txn, relation).first_day;
+    /* An imported table has versions from before its first load: its first row shows that. */
+    dw_day dt = kv_first_day(txn->kv, relation->name, DAY_FIRST);
+    if (dt == DW_DAY_NONE || dt < first_day)
+        return DW_DAY_NONE;
+    struct kv_part *part = kv_partition(txn->kv, relation->name, dt);
+    struct kv_entry entry;
+    struct version version;
+    bool imported = kv_first_from(part, (struct bytes){0}, &entry) &&
+                    version_decode(part, dt, entry.value, &version) && version.start < first_day;
+    return imported ? DW_DAY_NONE : first_day;
+}
+
 bool scan_warn(const struct txn *txn, const struct relation *relation, dw_day as_of)
 {
     if (!relation_is_loaded(relation) || !txn->store->options.notice)
         return false;
     dw_day stale = state_stale_from(txn, relation);
-    dw_day loaded = state_get(txn, relation).loaded_through;
+    struct state state = state_get(txn, relation);
+    dw_day loaded = state.loaded_through;
     if (failed(txn->err))
         return false;
     if (stale != DW_DAY_NONE)
@@ -96,6 +114,11 @@ bool scan_warn(const struct txn *txn, const struct relation *relation, dw_day as
     else if (as_of > loaded && as_of != DW_DAY_OPEN)
         store_notice(txn->store, "%s is loaded through %s: %s is not loaded yet", relation->name,
                      DAY_TEXT(loaded), DAY_TEXT(as_of));
+    else if (as_of && as_of < state.first_day && scan_history_start(txn, relation))
+        store_notice(txn->store,
+                     "%s has no history before %s, its first day; its option \"starts_on\" lets a "
+                     "key's first version start earlier",
+                     relation->name, DAY_TEXT(state.first_day));
     else
         return false;
     return true;

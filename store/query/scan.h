@@ -28,9 +28,14 @@ void scan_ask(const struct txn *txn, const struct relation *relation, dw_day dt_
  * table and a snapshot before its seal cannot. */
 bool scan_check_as_of(const struct txn *txn, const struct relation *relation, dw_day as_of);
 
-/* Gives a notice if a table is stale, or not loaded through `as_of` (which may be DW_DAY_NONE).
- * Call it once for each table of an answer, after txn_read has returned. Says whether it did. */
+/* Gives a notice if a table is stale, or not loaded through `as_of`, or starts after it (it may be
+ * DW_DAY_NONE). Call it once for each table of an answer, after txn_read has returned. Says whether
+ * it did. */
 bool scan_warn(const struct txn *txn, const struct relation *relation, dw_day as_of);
+
+/* The day before which a question deserves scan_warn's notice that the table has no history yet;
+ * DW_DAY_NONE if there is no such day. */
+dw_day scan_history_start(const struct txn *txn, const struct relation *relation);
 
 struct scan;
 

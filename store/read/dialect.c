@@ -72,15 +72,23 @@ static bool spells(const char *known, struct bytes name, bool exactly)
                                                               (const char *)name.data, name.size);
 }
 
+/* Which of the column's spellings the name is, or NULL. */
+static const char *spelling_in(const struct column *column, struct bytes name, bool exactly)
+{
+    const char *known;
+    for (size_t i = 0; (known = column_spelling(column, i)); i++) {
+        if (spells(known, name, exactly))
+            break;
+    }
+    return known;
+}
+
 static const char *find_spelling(const struct relation *source, struct bytes name, bool exactly,
                                  size_t *next)
 {
     for (size_t i = 0, at = *next; i < source->column_count; i++, at++) {
         at = at < source->column_count ? at : 0;
-        const struct column *column = &source->columns[at];
-        const char *found = spells(column->from, name, exactly)   ? column->from
-                            : spells(column->name, name, exactly) ? column->name
-                                                                  : NULL;
+        const char *found = spelling_in(&source->columns[at], name, exactly);
         if (found) {
             *next = at + 1;
             return found;
@@ -97,7 +105,7 @@ const char *dialect_spelling(const struct relation *source, struct bytes name, s
 
 static bool names_column(const struct column *column, struct bytes name)
 {
-    return spells(column->from, name, false) || spells(column->name, name, false);
+    return spelling_in(column, name, false) != NULL;
 }
 
 /* An import reads what a program wrote, and must keep every text. */
@@ -132,8 +140,7 @@ static void score_names(const struct relation *source, const struct json *names,
         const char *known = dialect_spelling(source, name->text, &next);
         candidate->score += known != NULL;
         for (size_t k = 0; known && k < source->key_count; k++) {
-            if (spells(source->key[k]->from, bytes_text(known), true) ||
-                spells(source->key[k]->name, bytes_text(known), true))
+            if (spelling_in(source->key[k], bytes_text(known), true))
                 keys |= 1U << k;
         }
     }
@@ -403,7 +410,7 @@ static bool is_header(const struct dialect *dialect, const struct json *row)
     uint8_t own = (uint8_t)*column->name | 0x20;
     JSON_EACH (field, row) {
         uint8_t first = field->text.size ? field->text.data[0] | 0x20 : 0;
-        if ((first == from || first == own || first == ' ') &&
+        if ((first == from || first == own || first == ' ' || column->older_from_count) &&
             names_column(column, text_trim(field->text))) {
             struct candidate candidate = {0};
             score_names(source, row, &candidate);

@@ -7,6 +7,7 @@
 #ifndef TABLE_KIND_H
 #define TABLE_KIND_H
 
+#include "base/sorter.h"
 #include "table/check.h"
 
 struct table_kind {
@@ -21,6 +22,9 @@ struct table_kind {
     bool (*as_of)(struct table *table, struct bytes key, const struct version *current, dw_day day,
                   struct version *version);
     void (*history)(struct table *table, struct bytes key, struct buf *versions);
+    /* Adds to the sorter, with no value, at least the keys whose rows differ between the two days,
+     * `first` being the earlier. False, or NULL, where that would take a look at every key. */
+    bool (*list_changed)(struct table *table, dw_day first, dw_day last, struct sorter *keys);
     bool history_is_rows;   /* the partitions hold a key's whole history, not just its last row */
     bool keeps_sealed_days; /* it can be read as of a day before its seal */
 

@@ -204,5 +204,18 @@ bool replay_at(struct table *table, struct bytes key, dw_instant at, struct vers
         return err_set(table->txn->err, DW_USAGE,
                        "'%s' is sealed: %s has no events left through %s, only its history by day",
                        DAY_TEXT(day), table->relation->name, DAY_TEXT(sealed));
-    return row_at(table, key, day, at, row, room);
+    bool found = row_at(table, key, day, at, row, room);
+    /* Before its first event, a key has the first version that `starts_on` lets start earlier. */
+    struct version stored, current;
+    bool present = table->relation->starts_on && table_current(table, key, &current);
+    if (!table->relation->starts_on ||
+        !table_as_of(table, key, present ? &current : NULL, day, &stored) || !stored.early_days)
+        return found;
+    if (found && row->start == stored.start)
+        row->early_days = stored.early_days;
+    if (found || day > stored.start)
+        return found;
+    table_restore_untracked(table, key, day, &stored);
+    *row = stored;
+    return true;
 }

@@ -27,7 +27,7 @@ bool replay_next(struct replay *replay, dw_day *day, const struct version **row)
 void replay_write(struct replay *replay);
 
 /* The key's row at an instant, exact to the event, also where the table is stale or not loaded.
- * The row is kept in `room`. Fails (DW_USAGE) on a sealed day. */
+ * The row is kept in `room`, or in the store. Fails (DW_USAGE) on a sealed day. */
 bool replay_at(struct table *table, struct bytes key, dw_instant at, struct version *row,
                struct buf *room);
 

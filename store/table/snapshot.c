@@ -22,12 +22,9 @@ static void open_parts(struct table *table)
 static dw_day partition_of(const struct relation *relation, const struct cell *cells)
 {
     for (size_t i = 0; i < relation->complete_count; i++) {
-        const struct column *column = relation->complete_on[i];
-        struct room room;
-        dw_value value;
-        value_of_cell(&column->type, &cells[column->slot], &value, &room);
-        if (value.type != DW_NULL)
-            return value.type == DW_DATE ? (dw_day)value.integer : day_of_wall(value.integer);
+        dw_day day = column_day(relation->complete_on[i], cells);
+        if (day != DW_DAY_NONE)
+            return day;
     }
     return DW_DAY_OPEN;
 }

@@ -17,6 +17,9 @@ void version_put_in(struct kv_part *part, struct bytes key, const struct version
 /* Moves the version's row into `table->kept`, where it outlives writes. */
 void version_keep(struct table *table, struct version *version);
 
+/* The day of a date or timestamp column in a decoded row; DW_DAY_NONE for NULL. */
+dw_day column_day(const struct column *column, const struct cell *cells);
+
 /* Before-images: what the load of a day overwrote. before_find returns the day of the first load
  * after `day` that did so, or DW_DAY_NONE; before_drop removes those of all such loads. */
 void before_put(struct table *table, struct bytes key, dw_day day, const struct version *version);

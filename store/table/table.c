@@ -1,13 +1,15 @@
 /* What the kinds of table share: stored rows, before-images and the walk over keys.
  *
- *   value:         start, missed * 16 + the number of end days, the end days, the row
- *   before-image:  dt, then the same */
+ *   value:         early_days * 2^22 + start, missed * 16 + the number of end days, the end days,
+ * the row before-image:  dt, then the same */
 #include <assert.h>
 
 #include "base/day.h"
 #include "table/stored.h"
 
-enum { END_COUNT_BITS = 4 };
+enum { END_COUNT_BITS = 4, DAY_BITS = 22 };
+
+static_assert(DW_DAY_OPEN < 1 << DAY_BITS, "two days share a varint");
 
 const struct table_kind *table_kind(const struct relation *table)
 {
@@ -44,7 +46,11 @@ bool version_decode(struct kv_part *part, dw_day dt, struct bytes value, struct 
 {
     struct unpack in = unpack_of(value);
     version->dt = dt;
-    version->start = (dw_day)take_varint(&in);
+    uint64_t days = take_varint(&in);
+    version->start = (dw_day)(days & ((1 << DAY_BITS) - 1));
+    version->early_days = (dw_day)((days >> DAY_BITS) & ((1 << DAY_BITS) - 1));
+    in.bad |=
+        days >> 2 * DAY_BITS || (version->early_days && version_start_date(version) < DAY_FIRST);
     uint64_t counts = take_varint(&in);
     version->missed = (uint32_t)(counts >> END_COUNT_BITS);
     version->ends.count = counts & ((1 << END_COUNT_BITS) - 1);
@@ -63,7 +69,7 @@ void version_put_in(struct kv_part *part, struct bytes key, const struct version
     assert(version->ends.count <= ENDS_MAX);
     uint8_t head[(3 + ENDS_MAX) * VARINT_BYTES_MAX];
     uint8_t *end = is_image ? put_varint(head, (uint64_t)version->dt) : head;
-    end = put_varint(end, (uint64_t)version->start);
+    end = put_varint(end, (uint64_t)version->early_days << DAY_BITS | (uint64_t)version->start);
     end = put_varint(end, (uint64_t)version->missed << END_COUNT_BITS | version->ends.count);
     end = put_ends(end, &version->ends);
     kv_put_pair(part, key, bytes_of(head, (size_t)(end - head)), version->row);
@@ -95,6 +101,16 @@ void version_keep(struct table *table, struct version *version)
     table->kept.size = 0;
     buf_bytes(&table->kept, version->row);
     version->row = buf_view(&table->kept);
+}
+
+dw_day column_day(const struct column *column, const struct cell *cells)
+{
+    struct room room;
+    dw_value value;
+    value_of_cell(&column->type, &cells[column->slot], &value, &room);
+    if (value.type == DW_NULL)
+        return DW_DAY_NONE;
+    return value.type == DW_DATE ? (dw_day)value.integer : day_of_wall(value.integer);
 }
 
 /* ---- Before-images ---- */
@@ -168,21 +184,27 @@ bool table_current(struct table *table, struct bytes key, struct version *versio
 bool table_as_of(struct table *table, struct bytes key, const struct version *current, dw_day day,
                  struct version *version)
 {
-    if (!current || current->start > day)
+    if (!current || version_start_date(current) > day)
         return table->kind->as_of(table, key, current, day, version);
     *version = *current;
     return true;
 }
 
-bool table_as_stood(struct table *table, struct bytes key, dw_day day, struct version *version)
+void table_restore_untracked(struct table *table, struct bytes key, dw_day day,
+                             struct version *version)
 {
-    struct version current;
     struct version image;
-    if (!table_as_of(table, key, table_current(table, key, &current) ? &current : NULL, day,
-                     version))
-        return false;
     if (before_find(table, key, day, &image) && image.start == version->start)
         version->row = image.row;
+}
+
+bool table_as_stood(struct table *table, struct bytes key, dw_day day, struct version *version)
+{
+    struct version room;
+    const struct version *current = table_current(table, key, &room) ? &room : NULL;
+    if (!table_as_of(table, key, current, day, version) || version->start > day)
+        return false;
+    table_restore_untracked(table, key, day, version);
     return true;
 }
 

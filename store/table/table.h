@@ -21,12 +21,18 @@
 
 /* A stored row. */
 struct version {
-    dw_day start;     /* a zipper's start_date; the day whose load wrote a snapshot's row */
-    dw_day dt;        /* its partition, which is a zipper's end_date */
-    uint32_t missed;  /* snapshots: a bit for each lookup that found nothing */
-    struct ends ends; /* of a zipper's current row: its key's head */
-    struct bytes row; /* in the table's layout */
+    dw_day start;      /* the day whose load opened a zipper's version, or wrote a snapshot's row */
+    dw_day early_days; /* how long before that `starts_on` has a key's first version start */
+    dw_day dt;         /* its partition, which is a zipper's end_date */
+    uint32_t missed;   /* snapshots: a bit for each lookup that found nothing */
+    struct ends ends;  /* of a zipper's current row: its key's head */
+    struct bytes row;  /* in the table's layout */
 };
+
+static inline dw_day version_start_date(const struct version *version)
+{
+    return version->start - version->early_days;
+}
 
 /* A table in a transaction. */
 struct table {
@@ -66,7 +72,12 @@ bool table_current(struct table *table, struct bytes key, struct version *versio
 bool table_as_of(struct table *table, struct bytes key, const struct version *current, dw_day day,
                  struct version *version);
 
-/* The row exactly as it stood after loading `day`, untracked columns too. */
+/* Gives the version that table_as_of found the values that its untracked columns had on `day`. */
+void table_restore_untracked(struct table *table, struct bytes key, dw_day day,
+                             struct version *version);
+
+/* The row exactly as it stood after loading `day`: with that day's untracked columns, and no
+ * version that a later load opened, whatever its start_date. */
 bool table_as_stood(struct table *table, struct bytes key, dw_day day, struct version *version);
 
 /* Appends a struct version for each of the key's versions, oldest first; for a snapshot, each state

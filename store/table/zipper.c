@@ -7,8 +7,11 @@
  * 2. The head is stored with the current row or, for a key that has none, in `#deleted`, which is
  *    the table's `past`.
  * 3. A change to untracked columns alone is made in place, and leaves a before-image. That belongs
- *    to the version with the same start. */
+ *    to the version with the same start.
+ * 4. Only a key's first version has `early_days`. They are set when it is opened and never change,
+ *    and nothing that loads or undoes a day looks at them. */
 #include "base/day.h"
+#include "event/record.h"
 #include "table/daily.h"
 #include "table/recent.h"
 #include "table/restate.h"
@@ -48,7 +51,7 @@ static bool as_of(struct table *table, struct bytes key, const struct version *c
 {
     struct ends head = head_of(table, key, current);
     dw_day end = ends_find(table->blocks, key, &head, day);
-    return end && version_get(table, key, end, version) && version->start <= day;
+    return end && version_get(table, key, end, version) && version_start_date(version) <= day;
 }
 
 static void reverse(struct version *versions, size_t count)
@@ -77,6 +80,37 @@ static void history(struct table *table, struct bytes key, struct buf *versions)
         reverse(BUF_ITEMS(versions, struct version) + before, count);
 }
 
+/* Adds the row keys of a family's partitions, whose own keys end in `suffix` more bytes. */
+static void list_keys(const struct txn *txn, const char *family, dw_day from, dw_day through,
+                      size_t suffix, struct sorter *keys)
+{
+    for (dw_day day = from; (day = kv_first_day(txn->kv, family, day)) && day <= through; day++) {
+        struct kv_cursor *cursor = kv_cursor(kv_partition(txn->kv, family, day));
+        for (struct kv_entry entry; kv_next(cursor, &entry) && entry.key.size > suffix;) {
+            sorter_add(keys, bytes_of(entry.key.data, entry.key.size - suffix), 0);
+            if (sorter_full(keys))
+                sorter_spill(keys);
+        }
+        kv_cursor_close(cursor);
+    }
+}
+
+/* A key that differs had a version closed, or has an event. Only its event tells of a key that was
+ * added, so the events must be all there, and be the ones that were loaded. */
+static bool list_changed(struct table *table, dw_day first, dw_day last, struct sorter *keys)
+{
+    const struct relation *zipper = table->relation;
+    struct state state = state_get(table->txn, zipper);
+    if (first < state.sealed_through || state_stale_from(table->txn, zipper) != DW_DAY_NONE)
+        return false;
+    /* With `starts_on`, any later load can have opened a version that starts between the days. */
+    bool to_the_end = zipper->starts_on || last > state.loaded_through;
+    list_keys(table->txn, zipper->source->name, first + 1, to_the_end ? state.loaded_through : last,
+              RECORD_SUFFIX_BYTES, keys);
+    list_keys(table->txn, zipper->name, first, last - 1, 0, keys);
+    return true;
+}
+
 /* ---- Writing ---- */
 
 /* The head of a key that is about to be written, which put_current must follow. */
@@ -98,7 +132,11 @@ static void put_current(struct table *table, struct bytes key, bool replaces,
         kv_delete(table->open, key);
         return;
     }
-    struct version open = {.start = row->start, .dt = DW_DAY_OPEN, .ends = *head, .row = row->row};
+    struct version open = {.start = row->start,
+                           .early_days = row->early_days,
+                           .dt = DW_DAY_OPEN,
+                           .ends = *head,
+                           .row = row->row};
     if (replaces && table->defers) {
         version_put_in(table->recent, key, &open, false);
         return;
@@ -108,24 +146,45 @@ static void put_current(struct table *table, struct bytes key, bool replaces,
     version_put(table, key, &open);
 }
 
+/* By how many days the `starts_on` column of a key's first version precedes the day of its load. */
+static dw_day early_days(struct table *table, struct bytes key, const struct version *first)
+{
+    const struct relation *zipper = table->relation;
+    struct key_room room;
+    table->kept.size = 0;
+    struct cell *cells = (void *)buf_room(&table->kept, zipper->layout.slots * sizeof *cells);
+    if (!cells || !row_decode(&zipper->layout, first->row, cells) ||
+        !relation_key_cells(zipper, key, cells, &room))
+        return 0;
+    dw_day day = column_day(zipper->starts_on, cells);
+    return day != DW_DAY_NONE && day < first->start ? first->start - day : 0;
+}
+
 static void write_day(struct table *table, struct bytes key, dw_day day,
                       const struct version *current, const struct version *next)
 {
     struct ends head = take_head(table, key, current);
+    struct version row = next ? *next : (struct version){0};
+    bool is_first = next && !current && head.count == 0;
+    row.early_days = is_first && table->relation->starts_on ? early_days(table, key, next) : 0;
     if (current && next && current->start == next->start) {
+        row.early_days = current->early_days;
         before_put(table, key, day, current);
         table->tallies[TALLY_UPDATED]++;
     } else {
         table->tallies[TALLY_CLOSED] += current != NULL;
         table->tallies[TALLY_OPENED] += next != NULL;
         if (current) {
-            struct version closed = {.start = current->start, .dt = day - 1, .row = current->row};
+            struct version closed = {.start = current->start,
+                                     .early_days = current->early_days,
+                                     .dt = day - 1,
+                                     .row = current->row};
             version_keep(table, &closed);
             version_put(table, key, &closed);
             ends_push(table->blocks, key, &head, closed.dt);
         }
     }
-    put_current(table, key, current != NULL, &head, next);
+    put_current(table, key, current != NULL, &head, next ? &row : NULL);
 }
 
 /* Removes the versions that end on `day` or later. Returns whether one of them covers it, which is
@@ -178,7 +237,8 @@ static void check_history(const struct table_check *check, struct bytes key)
     table_history(check->table, key, check->versions);
     const struct version *versions = BUF_ITEMS(check->versions, struct version);
     for (size_t i = 1; i < BUF_COUNT(check->versions, struct version); i++)
-        check_that(check, versions[i - 1].dt < versions[i].start, "two versions overlap");
+        check_that(check, versions[i - 1].dt < version_start_date(&versions[i]),
+                   "two versions overlap");
 }
 
 static bool is_indexed(const struct table_check *check, struct bytes key, dw_day end)
@@ -261,6 +321,7 @@ const struct table_kind zipper_kind = {
     .of_present = of_present,
     .as_of = as_of,
     .history = history,
+    .list_changed = list_changed,
     .history_is_rows = true,
     .keeps_sealed_days = true,
     .next_day = table_next_day,

@@ -24,12 +24,20 @@ struct cursor {
     struct room room;
 };
 
-/* Warns when the table is first read, and again if a day that is not loaded is asked for later. */
-static void warn(struct vtab *table, dw_day as_of)
+/* Warns when the table is first read, and again if a day outside its history is asked for later. */
+static void warn(struct vtab *table, dw_day as_of, dw_day last_start)
 {
     const struct txn *txn = table->set->txn;
-    if (!table->warned)
+    if (!table->warned) {
+        table->history_start = scan_history_start(txn, table->relation);
         table->loaded_through = state_get(txn, table->relation).loaded_through;
+    }
+    /* A join by `day BETWEEN start_date AND end_date` asks about that day too. */
+    dw_day asked = as_of ? as_of : last_start;
+    if (asked && asked < table->history_start && !table->warned_before_history) {
+        table->warned = table->warned_before_history = true;
+        scan_warn(txn, table->relation, asked);
+    }
     bool early = as_of > table->loaded_through;
     if (!table->warned || (early && !table->warned_early))
         scan_warn(txn, table->relation, as_of);
@@ -103,7 +111,7 @@ int cursor_filter(sqlite3_vtab_cursor *base, int column, const char *plan, int c
     cursor->walk.index = NULL;
     cursor->done = true;
     if (!failed(table->set->txn->err))
-        warn(table, cursor->as_of);
+        warn(table, cursor->as_of, range->start.through);
     if (range->empty || failed(table->set->txn->err))
         return vtab_code(table);
 

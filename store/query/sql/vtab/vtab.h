@@ -50,9 +50,9 @@ struct vtab {
     const struct relation *relation;
     struct buf partitions; /* struct kv_day */
     struct days wanted;    /* the partitions that any plan offered to SQLite could read */
-    dw_day loaded_through;
+    dw_day history_start, loaded_through;
     dw_day checked_as_of;
-    bool warned, warned_early;
+    bool warned, warned_early, warned_before_history;
     bool keys_checked, keys_plain; /* see range.c */
     struct row_index *indexes;
 };
