@@ -7,10 +7,12 @@
  *    the newest lineage of its name, and a lineage without one takes the first that it meets.
  * 2. An event that is over a minute newer than the lineage's newest position, and yet has a lower
  *    file number, starts a new log.
- * 3. Later arrivals are of that log, unless they are older than its start and their file number is
- *    nearer to where the log before it ended.
+ * 3. Later arrivals are of that log. But one that is older than its start is a late or replayed
+ *    event of the log before, if its time and file both lie within that one, or if its file is
+ * nearer to where that one ended.
  *
- *   #logs:  owner (4), the id of the lineage's first log (4) -> the other members, as varints */
+ *   #logs:  owner (4), the id of the lineage's first log (4) -> name, server, then for each of its
+ *           last eight logs: id, start, newest time, first file, last file */
 #ifndef EVENT_LOGS_H
 #define EVENT_LOGS_H
 

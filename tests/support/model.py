@@ -7,6 +7,7 @@ restating or of undoing. Days are numbered as by harness.day, and times are Unix
 import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Optional
 
 from .harness import OPEN, at, day
@@ -74,18 +75,21 @@ class Lineage:
     """One server's logs, as one source has seen them."""
 
     def __init__(self):
-        self.file = self.time = self.start = self.first_file = 0
-        self.previous = None  # the start and the last file of the log before
+        self.logs = []  # the newest first
 
     def log_of(self, line):
-        if line.file < self.file and line.ts > self.time + FOLLOW_S:
-            self.previous, self.start = (self.start, self.file), line.ts
-            self.first_file = self.file = line.file
-        if line.ts < self.start and abs(line.file - self.previous[1]) <= abs(line.file - self.first_file):
-            return line.server, self.previous[0]
-        if line.file >= self.file and line.ts >= self.start:
-            self.file, self.time = line.file, max(self.time, line.ts)
-        return line.server, self.start
+        if not self.logs or (line.file < self.logs[0].last and line.ts > self.logs[0].time + FOLLOW_S):
+            start = line.ts if self.logs else 0
+            self.logs.insert(0, SimpleNamespace(start=start, time=start, first=line.file, last=line.file))
+        log = self.logs[0]
+        if line.file >= log.last and line.ts >= log.start:
+            log.last, log.time = line.file, max(log.time, line.ts)
+        for older in self.logs[1:8]:
+            within = line.ts <= older.time and line.file >= older.first
+            if line.ts >= log.start or not (within or abs(line.file - older.last) <= abs(line.file - log.first)):
+                break
+            log = older
+        return line.server, log.start
 
 
 def day_of(time):
