@@ -46,7 +46,7 @@ custom_target(input: store_object, output: 'libdwstore.a',
 import('pkgconfig').generate(store_shared, description: 'A data warehouse in one folder',
   libraries_private: ['-llmdb', '-lcjson', '-lnettle', '-lz', '-lsqlite3', '-lsimdjson', '-lcctz',
                       '-lcsv', '-lstdc++', '-lm', '-pthread'])
-install_headers('include/dwstore.h')
+install_headers('include/dwstore.h', 'include/dwsync.h')
 
 manual = get_option('datadir') / 'doc/dwctl'
 install_data('README.md', install_dir: manual)

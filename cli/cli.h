@@ -3,6 +3,7 @@
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "table.h"
@@ -89,6 +90,21 @@ void print_json(const char *text);
 /* Reports what was printed and did not arrive. */
 dw_status print_finish(dw_error *err);
 
+/* ---- serve.c and upstream.c: the work that dwsched does ---- */
+
+/* The paths of this program, and of the dwsched beside it or else the installed one. */
+struct programs {
+    char dwctl[PATH_MAX];
+    char dwsched[PATH_MAX + sizeof "dwsched"];
+};
+
+dw_status programs_find(struct programs *programs, dw_error *err);
+
+/* Drafts a definition from a server's catalog, by the call's options; the caller frees it. With
+ * `check`, the server must be fit for `sync`. */
+dw_status draft_from_upstream(const call *c, const char *url, bool check, char **definition,
+                              dw_error *err);
+
 /* ---- The commands ---- */
 
 /* define.c */
@@ -102,6 +118,8 @@ command_function cmd_get, cmd_history, cmd_scan, cmd_query, cmd_partitions, cmd_
 command_function cmd_verify, cmd_backup, cmd_compact, cmd_prune, cmd_forget, cmd_export, cmd_import;
 /* serve.c */
 command_function cmd_serve;
+/* upstream.c */
+command_function cmd_sync;
 /* main.c */
 command_function cmd_help;
 

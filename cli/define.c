@@ -13,12 +13,17 @@ dw_status cmd_init(call *c, dw_error *err)
     if (call_has(c, OPT_DEFINITION)) {
         status = read_whole(call_text(c, OPT_DEFINITION), &file, &size, err);
         definition = file;
+    } else if (call_has(c, OPT_UPSTREAM)) {
+        status = draft_from_upstream(c, call_text(c, OPT_UPSTREAM), true, &file, err);
+        definition = file;
+        size = file ? strlen(file) : 0;
     } else if (call_has(c, OPT_PRESET)) {
         status = dw_preset(call_text(c, OPT_PRESET), &definition, err);
         size = definition ? strlen(definition) : 0;
     } else {
         status = fail(err, DW_USAGE,
-                      "init needs --preset NAME or --definition FILE; 'dwctl infer' drafts one");
+                      "init needs --upstream URL, --preset NAME or --definition FILE; 'dwctl "
+                      "infer' drafts one");
     }
     if (status == DW_OK)
         status = dw_init(c->folder, definition, size, &c->library, err);

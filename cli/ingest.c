@@ -61,13 +61,26 @@ static dw_status reading_by_name(const call *c, const char *const *paths, size_t
     return DW_OK;
 }
 
-dw_status cmd_infer(call *c, dw_error *err)
+static dw_status infer_from_files(call *c, char **definition, dw_error *err)
 {
     dw_reading reading;
-    char *definition = NULL;
+    if (call_has(c, OPT_TABLES) || call_has(c, OPT_MASK) || call_has(c, OPT_TIMEZONE))
+        return fail(err, DW_USAGE, "--tables, --mask and --timezone are for a database's URL");
     dw_status status = reading_by_name(c, c->arguments, c->count, &reading, err);
     if (status == DW_OK)
-        status = dw_infer(c->arguments, c->count, &reading, &c->library, &definition, err);
+        status = dw_infer(c->arguments, c->count, &reading, &c->library, definition, err);
+    return status;
+}
+
+dw_status cmd_infer(call *c, dw_error *err)
+{
+    char *definition = NULL;
+    const char *first = c->arguments[0];
+    bool is_url = strncmp(first + strspn(first, "abcdefghijklmnopqrstuvwxyz"), "://", 3) == 0;
+    if (is_url && c->count > 1)
+        return fail(err, DW_USAGE, "infer takes one URL, or files");
+    dw_status status = is_url ? draft_from_upstream(c, first, false, &definition, err)
+                              : infer_from_files(c, &definition, err);
     if (status == DW_OK)
         print_json(definition);
     free(definition);

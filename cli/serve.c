@@ -31,29 +31,38 @@ static bool arguments_fill(const call *c, const char *self, char **argv)
     return ok;
 }
 
-/* Returns only if it fails. */
-static dw_status become_daemon(const char *self, char **argv, dw_error *err)
+dw_status programs_find(struct programs *programs, dw_error *err)
 {
-    char beside[PATH_MAX + sizeof "dwsched"];
-    char installed[] = LIBEXEC "/dwsched";
-    snprintf(beside, sizeof beside, "%.*sdwsched", (int)(basename(self) - self), self);
-    argv[0] = access(beside, F_OK) == 0 ? beside : installed;
-    execv(argv[0], argv);
-    fail(err, DW_STORE, "cannot start the daemon, %s: %s", argv[0], strerror(errno));
+    const char *self = realpath("/proc/self/exe", programs->dwctl);
+    if (!self)
+        return fail(err, DW_STORE, "cannot find this program by /proc/self/exe: %s",
+                    strerror(errno));
+    snprintf(programs->dwsched, sizeof programs->dwsched, "%.*sdwsched",
+             (int)(basename(self) - self), self);
+    if (access(programs->dwsched, F_OK) != 0)
+        snprintf(programs->dwsched, sizeof programs->dwsched, "%s", LIBEXEC "/dwsched");
+    return DW_OK;
+}
+
+/* Returns only if it fails. */
+static dw_status become_daemon(char *dwsched, char **argv, dw_error *err)
+{
+    argv[0] = dwsched;
+    execv(dwsched, argv);
     argv[0] = NULL;
-    return DW_STORE;
+    return fail(err, DW_STORE, "cannot start the daemon, %s: %s", dwsched, strerror(errno));
 }
 
 dw_status cmd_serve(call *c, dw_error *err)
 {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        return fail(err, DW_STORE, "cannot find this program by /proc/self/exe: %s",
-                    strerror(errno));
+    struct programs programs;
+    if (programs_find(&programs, err) != DW_OK)
+        return err->code;
     size_t slots = c->setting_count + 4; /* with the program, the store, dwctl and NULL */
     char **argv = calloc(slots, sizeof *argv);
-    dw_status status = argv && arguments_fill(c, self, argv) ? become_daemon(self, argv, err)
-                                                             : fail(err, DW_STORE, "out of memory");
+    dw_status status = argv && arguments_fill(c, programs.dwctl, argv)
+                           ? become_daemon(programs.dwsched, argv, err)
+                           : fail(err, DW_STORE, "out of memory");
     for (size_t i = 0; argv && i < slots; i++)
         free(argv[i]);
     free(argv);

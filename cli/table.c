@@ -23,6 +23,7 @@ const char program_details[] =
 const term environment_terms[] = {
     {"DW_STORE", "the store's folder, unless `--store` is given"},
     {"DW_MASK_KEY", "the secret of `hmac-sha256` masks"},
+    {"DW_PASSWORD", "the password of an upstream database"},
     {"DW_TOKEN", "the bearer token that `serve --listen` asks of its clients"},
     {0},
 };
@@ -69,6 +70,18 @@ const option options[OPTION_COUNT] = {
     [OPT_PRESET] = VALUE("preset", TEXT, "NAME", "use a built-in definition: `gmall`"),
     [OPT_DEFINITION] = VALUE("definition", PATH, "FILE",
         "use this definition; `-` is standard input"),
+    [OPT_UPSTREAM] = VALUE("upstream", TEXT, "URL",
+        "draft the definition from this database, such as `mysql://reader@db1/shop`"),
+    [OPT_TABLES] = VALUE("tables", TEXT, "LIST", "only these of its tables, such as `users,order_*`"),
+    [OPT_MASK] = VALUE("mask", TEXT, "LIST",
+        "mask these of its columns with `hmac-sha256`, such as `users.phone,*.email`"),
+    [OPT_TIMEZONE] = VALUE("timezone", TEXT, "ZONE",
+        "where the warehouse's days end, such as `Asia/Shanghai`; default: UTC"),
+    [OPT_HISTORY] = FLAG("history", "on a first sync, rebuild the past from the server's binlogs"),
+    [OPT_AGAIN] = VALUE("again", TEXT, "TABLE",
+        "read these tables again, and store what differs; `*` stands for any text"),
+    [OPT_DETACH] = VALUE("detach", TEXT, "UPSTREAM",
+        "drop the slot and the publication that the store has made there"),
     [OPT_DROP] = FLAG("drop", "delete the columns, tables and sources that the file leaves out"),
     [OPT_DRY_RUN] = FLAG("dry-run", "print the report and change nothing"),
     [OPT_DATE] = VALUE("date", DAY, "DAY", NULL),
@@ -155,22 +168,31 @@ const command commands[] = {
         .heading = "Define",
         .name = "init", RUN(cmd_init), .storeless = true,
         .summary = "create a store",
-        .details = "Creates a store from a JSON definition or a built-in preset. It never "
+        .details = "Creates a store from a database's catalog, a JSON definition or a built-in "
+            "preset. It never "
             "overwrites a store. A new folder is private to its owner; in one that exists, "
             "the data is open to owner and group only.",
-        .options = {USE(OPT_PRESET, .excludes = OPT_DEFINITION), USE(OPT_DEFINITION)},
-        .examples = {"dwctl init --preset gmall", "dwctl init --definition warehouse.json"},
+        .options = {
+            USE(OPT_UPSTREAM, .excludes = OPT_PRESET), USE(OPT_TABLES, .needs = OPT_UPSTREAM),
+            USE(OPT_MASK, .needs = OPT_UPSTREAM), USE(OPT_TIMEZONE, .needs = OPT_UPSTREAM),
+            USE(OPT_PRESET, .excludes = OPT_DEFINITION), USE(OPT_DEFINITION, .excludes = OPT_UPSTREAM),
+        },
+        .examples = {"dwctl init --upstream mysql://reader@db1/shop --timezone Asia/Shanghai",
+                     "dwctl init --preset gmall", "dwctl init --definition warehouse.json"},
     },
     {
         .name = "infer", RUN(cmd_infer), .storeless = true,
         .arguments = "FILE...", .least = 1, .most = ANY_NUMBER,
-        .summary = "draft a definition from sample files",
+        .summary = "draft a definition from sample files or a database",
         .details = "Prints a definition, with a source and a zipper table for each upstream "
             "table, that takes the files without a reject. Standard error says what to check in "
             "it. Files hold events, unless `--input` or the extension `.csv`, `.tsv` or `.sql` "
-            "says otherwise. A folder stands for its files.",
-        .options = {USE(OPT_INPUT), READING_OPTIONS},
-        .examples = {"dwctl infer shop.jsonl > warehouse.json"},
+            "says otherwise. A folder stands for its files.\n"
+            "Given a database's URL in place of files, it drafts from the server's catalog, as "
+            "`init --upstream` does.",
+        .options = {USE(OPT_INPUT), READING_OPTIONS, USE(OPT_TABLES), USE(OPT_MASK), USE(OPT_TIMEZONE)},
+        .examples = {"dwctl infer shop.jsonl > warehouse.json",
+                     "dwctl infer mysql://reader@db1/shop --mask '*.phone' > warehouse.json"},
     },
     {
         .name = "definition", RUN(cmd_definition),
@@ -233,6 +255,22 @@ const command commands[] = {
                      "dwctl ingest --source ods_user_info --date 2020-06-17 users.csv"},
     },
     {
+        .name = "sync", RUN(cmd_sync), .storeless = true,
+        .summary = "read what is new in the upstream databases",
+        .details = "Reads each table that is new to the store from one snapshot, and the log up to "
+            "where it ended when the command began. After a kill it loses no change and doubles "
+            "none. A running daemon steps aside meanwhile.\n"
+            "After a gap in the log, `--again '*'` starts from a new snapshot, and keeps the "
+            "history.",
+        .options = {
+            USE(OPT_HISTORY, .excludes = OPT_DETACH), USE(OPT_AGAIN, .excludes = OPT_DETACH),
+            USE(OPT_DRY_RUN, .needs = OPT_AGAIN,
+                .help = "print what differs, store none of it, and exit 1 if anything does"),
+            USE(OPT_DETACH),
+        },
+        .examples = {"dwctl sync --history", "dwctl sync --again users --dry-run"},
+    },
+    {
         .name = "load", RUN(cmd_load),
         .summary = "bring every table up to a day",
         .details = "First restates the loaded days whose events have changed since, then loads "
@@ -261,8 +299,8 @@ const command commands[] = {
     {
         .name = "serve", RUN(cmd_serve), .storeless = true,
         .summary = "run the daemon: stream, load daily, answer over HTTP",
-        .details = "Runs in the foreground until SIGTERM or SIGINT. It ingests from files and "
-            "Kafka, loads each day at the definition's `schedule.at`, catches up missed days and "
+        .details = "Runs in the foreground until SIGTERM or SIGINT. It ingests from upstream "
+            "databases, files and Kafka, loads each day at the definition's `schedule.at`, catches up missed days and "
             "restates stale tables. After a kill, a restart loses no event and doubles none.",
         .options = {
             USE(OPT_FOLLOW), USE(OPT_KAFKA, .needs = OPT_TOPIC), USE(OPT_TOPIC, .needs = OPT_KAFKA),
@@ -328,7 +366,8 @@ const command commands[] = {
     {
         .name = "status", RUN(cmd_status),
         .summary = "show what is loaded and what is stale",
-        .details = "Prints a row for each source, table and live table.\n"
+        .details = "Prints a row for each source, table and live table; then one for each "
+            "upstream, with its position, lag and trouble.\n"
             "`--check` is for monitoring. Trouble is a due day not loaded an hour on, a failed "
             "last load, a schedule paused by a rollback, or a stopped input.",
         .options = {USE(OPT_CHECK), USE(OPT_MAX_LAG, .needs = OPT_CHECK)},

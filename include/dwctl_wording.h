@@ -7,6 +7,9 @@
 #include "dwstore.h"
 
 static const dw_wording DWCTL_WORDING[] = {
+    {"definition: %s: its slot would stay on the server and fill the disk; detach %s first",
+     "definition: %s: its slot would stay on the server and fill the disk; run `dwctl sync "
+     "--detach %s` first"},
     {"this store masks with hmac-sha256: give the mask key",
      "this store masks with hmac-sha256: set DW_MASK_KEY"},
     {"the mask key is not the secret that this store masks with",

@@ -3,6 +3,7 @@
  * server (http/) have threads of their own. */
 #include "dwctl_wording.h"
 #include "http/http.h"
+#include "input/upstream/command.h"
 #include "schedule.h"
 
 #include <errno.h>
@@ -150,6 +151,8 @@ int main(int argc, char **argv)
     struct daemon daemon = {.lock_fd = -1};
     dw_error err;
     use_dwctl_wording();
+    if (is_upstream_command(argc, argv))
+        return run_upstream_command(argv);
     bool ok = options_parse(argc, argv, &daemon.options, &err) && serve(&daemon, &err);
     options_free(&daemon.options);
     if (!ok) {

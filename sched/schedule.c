@@ -1,5 +1,7 @@
 #include "schedule.h"
 
+#include "input/input.h"
+
 #include "child.h"
 
 #include <signal.h>
@@ -50,7 +52,7 @@ static void free_environment(char **environment)
     free(environment);
 }
 
-/* The hook's own variables, then the daemon's. NULL without memory. */
+/* The hook's own variables, then the daemon's but for passwords. NULL without memory. */
 static char **hook_environment(const struct schedule *schedule, const char *report,
                                const char *error)
 {
@@ -74,7 +76,7 @@ static char **hook_environment(const struct schedule *schedule, const char *repo
         }
     }
     for (char **variable = environ; environment && *variable; variable++) {
-        if (!is_overridden(*variable, environment))
+        if (!is_overridden(*variable, environment) && !upstreams_hide(schedule->store, *variable))
             environment[count++] = *variable;
     }
     return environment;

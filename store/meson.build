@@ -1,6 +1,6 @@
 store_sources = []
 foreach layer : ['base', 'kv', 'row', 'catalog', 'event', 'read', 'table', 'ingest', 'query',
-                 'load', 'transfer', 'care']
+                 'sync', 'load', 'transfer', 'care']
   subdir(layer)
 endforeach
 store_include = include_directories('.')

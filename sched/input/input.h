@@ -72,6 +72,9 @@ struct input_calls {
      * ends it with monitor_well (optional). A stored trouble that no input owns is removed. */
     bool (*owns)(const struct input *input, const char *name);
 
+    /* Called from another thread when the daemon stops, to end a wait for a server (optional). */
+    void (*interrupt)(struct input *input);
+
     void (*close)(struct input *input);
 };
 
@@ -91,5 +94,9 @@ bool input_add(const struct input_context *context, struct input *input, dw_erro
  */
 bool follow_open(const struct input_context *context, dw_error *err);
 bool kafka_open(const struct input_context *context, dw_error *err);
+bool upstreams_open(const struct input_context *context, dw_error *err);
+
+/* Whether an entry of the environment, "NAME=value", is or may be an upstream's password. */
+bool upstreams_hide(dw_store *store, const char *variable);
 
 #endif

@@ -12,6 +12,7 @@ enum { TICK_MS = 20, LOG_MS = 60000, STORE_MS = 250 };
 static bool (*const KINDS[])(const struct input_context *context, dw_error *err) = {
     follow_open,
     kafka_open,
+    upstreams_open,
 };
 
 struct inputs {
@@ -151,6 +152,10 @@ bool inputs_caught_up(const struct inputs *inputs)
 void inputs_stop(struct inputs *inputs)
 {
     inputs->stopping = true;
+    for (struct writer *writer = inputs->writers; writer; writer = writer->next) {
+        if (writer->input->calls->interrupt)
+            writer->input->calls->interrupt(writer->input);
+    }
 }
 
 bool inputs_ended(const struct inputs *inputs)

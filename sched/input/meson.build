@@ -2,3 +2,5 @@ dwsched_sources += files('inputs.c', 'writer.c')
 
 subdir('files')
 subdir('kafka')
+subdir('mysql')
+subdir('upstream')

@@ -13,6 +13,7 @@
 #include "catalog/forgotten.h"
 #include "catalog/ledger.h"
 #include "catalog/state.h"
+#include "catalog/upstream.h"
 #include "row/rows.h"
 
 #define FROM_NOW_ON "holds from now on"
@@ -207,6 +208,8 @@ static void compare_source(struct pair *pair)
         tell(pair->plan, PLACE(new, "from", NULL), "changed", FROM_NOW_ON);
     if (old->apply_deletes != new->apply_deletes)
         tell(pair->plan, PLACE(new, "deletes", NULL), "changed", FROM_NOW_ON);
+    if (old->follows_schema != new->follows_schema)
+        tell(pair->plan, PLACE(new, "schema", NULL), "changed", FROM_NOW_ON);
     if (old->absent_is_null != new->absent_is_null)
         tell(pair->plan, PLACE(new, "absent", NULL), "changed", FROM_NOW_ON);
     if (old->unfit_is_null != new->unfit_is_null)
@@ -360,6 +363,40 @@ static bool same_routes_from(const struct schema *old, const struct schema *new)
     return same;
 }
 
+static void plan_upstream(struct plan *plan, const struct upstream *old, const struct upstream *new)
+{
+    const char *name = (old ? old : new)->name;
+    struct place_text place;
+    snprintf(place.text, sizeof place.text, "upstreams.%s", name);
+    bool owns = old && upstream_owns(&plan->txn, name);
+    if (owns && !(new &&same_text(old->slot, new->slot)))
+        err_set(
+            plan->txn.err, DW_USAGE,
+            worded("definition: %s: its slot would stay on the server and fill the disk; detach "
+                   "%s first"),
+            place.text, name);
+    else if (!old)
+        tell(plan, place.text, "added", "the next sync, or start of the daemon, reads it");
+    else if (!new)
+        tell(plan, place.text, "dropped", "its position is forgotten, and its rows stay");
+    else if (!same_text(old->url, new->url) || !same_text(old->slot, new->slot) ||
+             !same_text(old->password_env, new->password_env) ||
+             old->reread_minutes != new->reread_minutes)
+        tell(plan, place.text, "changed", FROM_NOW_ON);
+    if (!new && !plan->options.dry_run)
+        upstream_forget(&plan->txn, name);
+}
+
+static void plan_upstreams(struct plan *plan, const struct schema *old, const struct schema *new)
+{
+    for (size_t i = 0; i < new->upstream_count; i++)
+        plan_upstream(plan, upstream_find(old, new->upstreams[i].name), &new->upstreams[i]);
+    for (size_t i = 0; i < old->upstream_count; i++) {
+        if (!upstream_find(new, old->upstreams[i].name))
+            plan_upstream(plan, &old->upstreams[i], NULL);
+    }
+}
+
 static void plan_all(struct plan *plan, struct schema *new)
 {
     const struct schema *old = plan->txn.schema;
@@ -376,6 +413,7 @@ static void plan_all(struct plan *plan, struct schema *new)
         else if (!schema_find(new, relation->name))
             drop_relation(plan, relation);
     }
+    plan_upstreams(plan, old, new);
     if (!same_routes_from(old, new))
         tell(plan, "routes_from", "changed", FROM_NOW_ON);
     if (old->load_at != new->load_at)

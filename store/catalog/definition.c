@@ -5,6 +5,7 @@
 
 #include "base/day.h"
 #include "catalog/names.h"
+#include "catalog/upstream.h"
 
 enum { RELATIONS_MAX = 1000, FROM_NAMES_MAX = 16, RETAIN_DAYS_MAX = 36500 };
 
@@ -276,8 +277,8 @@ static bool chooses_null(const struct node *source, const char *name, const char
 static void define_source(const struct compiler *compiler, const struct node *node)
 {
     struct relation *source = define_relation(compiler, node, KIND_SOURCE);
-    if (!source ||
-        !node_options(node, WORDS("from", "key", "columns", "deletes", "absent", "unfit")))
+    if (!source || !node_options(node, WORDS("from", "key", "columns", "deletes", "absent", "unfit",
+                                             "schema")))
         return;
     struct node from = node_member(node, "from"), columns = node_member(node, "columns");
     struct node key = node_member(node, "key"), deletes = node_member(node, "deletes");
@@ -289,6 +290,8 @@ static void define_source(const struct compiler *compiler, const struct node *no
     source->apply_deletes = node_choice(&deletes, WORDS("ignore", "apply"), 0);
     source->absent_is_null = chooses_null(node, "absent", "keep");
     source->unfit_is_null = chooses_null(node, "unfit", "reject");
+    struct node schema = node_member(node, "schema");
+    source->follows_schema = node_choice(&schema, WORDS("fixed", "follow"), 0);
 }
 
 static void define_routes_from(const struct compiler *compiler, const struct node *list)
@@ -337,11 +340,13 @@ static void define_schedule(const struct node *node, struct schema *schema)
 static void define_all(const struct compiler *compiler, const struct node *root, size_t spare)
 {
     struct schema *schema = compiler->schema;
-    if (!node_options(root, WORDS("timezone", "sources", "tables", "routes_from", "schedule")))
+    if (!node_options(
+            root, WORDS("timezone", "upstreams", "sources", "tables", "routes_from", "schedule")))
         return;
     struct node zone = node_member(root, "timezone"), sources = node_member(root, "sources");
     struct node tables = node_member(root, "tables"), schedule = node_member(root, "schedule");
     struct node routes_from = node_member(root, "routes_from");
+    struct node upstreams = node_member(root, "upstreams");
     schema->zone = define_zone(compiler, &zone, &schema->zone_name);
     if ((sources.json && !node_map(&sources, RELATIONS_MAX, "sources")) ||
         (tables.json && !node_map(&tables, RELATIONS_MAX, "tables")))
@@ -352,6 +357,7 @@ static void define_all(const struct compiler *compiler, const struct node *root,
         define_source(compiler, &source);
     define_tables(compiler, &tables);
     define_routes_from(compiler, &routes_from);
+    define_upstreams(schema, &upstreams);
     define_schedule(&schedule, schema);
 }
 

@@ -8,7 +8,9 @@ enum input_fact {
     INPUT_POSITION = 'p',    /* text that its reader chose */
     INPUT_TRANSACTION = 'x', /* the upstream transaction that is open there */
     INPUT_RECENT = 'r',      /* its snapshot, and its last second's changes */
-    INPUT_TROUBLE = 't'      /* text: why it has stopped */
+    INPUT_TROUBLE = 't',     /* text: why it has stopped */
+    INPUT_NOTE = 'n',        /* of an upstream: see upstream.h */
+    INPUT_TIMES = 'c'        /* likewise */
 };
 
 /* Empty if there is none; putting an empty value removes the fact. */

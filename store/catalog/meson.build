@@ -3,5 +3,5 @@ store_sources += files(
   'drift.c', 'from.c',
   'init.c', 'input.c', 'ledger.c', 'names.c', 'preset.c', 'route.c', 'route_record.c', 'schema.c',
   'kinds.c', 'schema_key.c', 'schema_order.c',
-  'seen.c', 'sides.c', 'slots.c', 'state.c', 'store.c', 'widening.c',
+  'seen.c', 'sides.c', 'slots.c', 'state.c', 'store.c', 'upstream.c', 'widening.c',
 )

@@ -170,6 +170,9 @@ bool route_remove(struct txn *txn, struct bytes sink)
         return false;
     route.active = false;
     route_save(txn->kv, sink, &route);
+    char live[DW_NAME_BYTES_MAX + sizeof "live."];
+    snprintf(live, sizeof live, "live.%.*s", BYTES_ARGS(sink));
+    kv_empty(kv_side(txn->kv, SIDE_READ, live)); /* it misses changes from here on */
     txn_schema_changed(txn);
     return true;
 }

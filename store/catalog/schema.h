@@ -52,6 +52,7 @@ struct relation {
     const char *from_table;    /* a pattern; NULL for a live table whose route is gone */
     bool apply_deletes;
     bool absent_is_null;
+    bool follows_schema; /* an upstream adds and widens its columns */
     bool unfit_is_null;
 
     /* Tables. */
@@ -79,6 +80,8 @@ struct schema {
     size_t table_count;
     const char **routes_from;
     size_t routes_from_count;
+    struct upstream *upstreams; /* see upstream.h */
+    size_t upstream_count;
     int64_t load_at; /* microseconds after local midnight */
     uint32_t retain_days;
     bool keyed;          /* some column has the mask hmac-sha256 */

@@ -46,6 +46,7 @@ enum side_key {
     X(SIDE_DUMPS, "dumps", OF_SOURCE, BY_OTHER)                                                    \
     X(SIDE_DRIFT, "drift", OF_SOURCE, BY_OTHER)                                                    \
     X(SIDE_FORGOTTEN, "forgotten", OF_SOURCE | OF_LIVE, BY_OTHER)                                  \
+    X(SIDE_READ, "read", OF_SOURCE | OF_LIVE, BY_OTHER)                                            \
     X(SIDE_GONE, "gone", OF_LIVE, BY_ROW)                                                          \
     X(SIDE_TRUNCATED, "truncated", OF_LIVE, BY_OTHER)                                              \
     X(SIDE_RECENT, "recent", OF_ZIPPER, BY_ROW)                                                    \
