@@ -23,8 +23,6 @@ subdir('cli')
 # The programs are defined here so that they land side by side, at the top of the build folder.
 dwctl = executable('dwctl', cli_sources, c_args: cli_args, dependencies: [cli_archives, store_dep],
   install: true)
-dwsched = executable('dwsched', dwsched_sources, c_args: dwsched_c_args,
-  dependencies: [store_dep, dwsched_dependencies], install: true, install_dir: libexec)
 custom_target(input: 'sched/dwctl@.service', output: 'dwctl@.service', capture: true,
   command: ['sed', 's|=/usr/bin/|=' + get_option('prefix') / get_option('bindir') + '/|', '@INPUT@'],
   install: true, install_dir: 'lib/systemd/system')
@@ -42,6 +40,10 @@ store_object = custom_target(input: store_linked, output: 'dwstore.o',
   command: ['objcopy', '--wildcard', '--keep-global-symbol=dw_*', '@INPUT@', '@OUTPUT@'])
 custom_target(input: store_object, output: 'libdwstore.a',
   command: ['ar', 'crsD', '@OUTPUT@', '@INPUT@'], install: true, install_dir: get_option('libdir'))
+# The daemon is large enough to have names in common with the library's insides, so it uses that too.
+dwsched = executable('dwsched', dwsched_sources, store_object, c_args: dwsched_c_args,
+  include_directories: public_include, dependencies: [store_deps, dwsched_dependencies],
+  link_language: 'cpp', install: true, install_dir: libexec)
 # Flags, not Requires.private, with which even a user of the shared library needs every header.
 import('pkgconfig').generate(store_shared, description: 'A data warehouse in one folder',
   libraries_private: ['-llmdb', '-lcjson', '-lnettle', '-lz', '-lsqlite3', '-lsimdjson', '-lcctz',

@@ -135,7 +135,8 @@ def test_the_schema_is_followed_by_applies(w, db):
                              "grade": "int", "dt_": "date"}
     assert sum(run["command"] == "apply" for run in w.rows("runs")) == 5
     db.load()
-    assert [(row["n"], row["old"], row["grade"]) for row in db.held("t", day(2))] == [(1, None, 7), (2**64 - 1, None, 1)]
+    rows = [(row["n"], row["old"], row["grade"]) for row in db.held("t", day(2))]
+    assert rows == [(1, None, 7), (2**64 - 1, None, 1)]
     assert db.sync("--again", "t")["stored"] == 0
 
 

@@ -41,10 +41,10 @@ def test_time_does_not_go_back_with_the_servers_clock(w, db):
     db.clock(1)
     db.sql("update t set v = 'second' where id = 1")
     db.sync()
-    db.sql("update t set v = 'third' where id = 1")
+    db.sql("update t set v = 'last' where id = 1")
     db.sync()
     w.load(2)
-    assert [(row["v"], row["start_date"]) for row in w.rows("history", "dim_t", 1)] == [("a", day(1)), ("third", day(2))]
+    assert [(row["v"], row["start_date"]) for row in w.rows("history", "dim_t", 1)] == [("a", day(1)), ("last", day(2))]
 
 
 def test_a_change_of_a_sealed_day_is_kept_on_the_next(w, db):
@@ -235,7 +235,8 @@ def test_two_upstreams_of_one_server_and_one_that_is_down(w, db):
 @mysql_only
 def test_a_snapshot_shows_progress_at_a_terminal(w, db):
     db.sql("""create table t (id int primary key); create table n (i int); insert into n values (0), (1);"""
-           + "".join(f"insert into n select i + {2 ** k} from n;" for k in range(1, 13)) + "insert into t select i from n")
+           + "".join(f"insert into n select i + {2 ** k} from n;" for k in range(1, 13))
+           + "insert into t select i from n")
     db.init()
     screen, terminal = pty.openpty()
     with db.session() as blocker:
