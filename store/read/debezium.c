@@ -4,11 +4,11 @@
 
 #include "read/format.h"
 
-enum { BEFORE, AFTER, SOURCE, OP, TS_MS, SCHEMA, PAYLOAD, MEMBERS };
+enum { BEFORE, AFTER, SOURCE, OP, TS_MS, SCHEMA, PAYLOAD, STATUS, FLAT_OP, FLAT_DELETED, MEMBERS };
 
 static const struct bytes members[MEMBERS] = {
-    NAME("before"), NAME("after"),  NAME("source"),  NAME("op"),
-    NAME("ts_ms"),  NAME("schema"), NAME("payload"),
+    NAME("before"), NAME("after"),   NAME("source"), NAME("op"),   NAME("ts_ms"),
+    NAME("schema"), NAME("payload"), NAME("status"), NAME("__op"), NAME("__deleted"),
 };
 
 enum {
@@ -44,13 +44,12 @@ static const struct {
  * transaction. */
 static bool is_notice(const struct json *payload, struct json *const *found)
 {
-    if (json_member(payload, "historyRecord"))
-        return true;
     if (found[SOURCE])
-        return json_member(payload, "ddl") || json_member(payload, "tableChanges");
+        return json_member(payload, "ddl") || json_member(payload, "tableChanges") ||
+               json_member(payload, "historyRecord");
     if (found[TS_MS] && payload->span == 2)
         return true;
-    return json_member(payload, "status") && json_member(payload, "event_count");
+    return found[STATUS] && json_member(payload, "event_count");
 }
 
 /* MySQL. Flink CDC's snapshot rows have the file "", and so no position. In a compressed
@@ -157,7 +156,7 @@ static bool read_payload(struct decoding *decoding, const struct json *schema,
         event->op = OP_IGNORED;
         return true;
     }
-    if (!found[OP] && (json_member(payload, "__op") || json_member(payload, "__deleted")))
+    if (!found[OP] && (found[FLAT_OP] || found[FLAT_DELETED]))
         return reject(decoding, "a flattened Debezium event: turn off ExtractNewRecordState");
     if (!found[OP] || !(found[SOURCE] || found[AFTER] || found[BEFORE]))
         return false;
