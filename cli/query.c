@@ -60,6 +60,30 @@ dw_status cmd_scan(call *c, dw_error *err)
     return status;
 }
 
+dw_status cmd_diff(call *c, dw_error *err)
+{
+    dw_diff_request how = {
+        .size = sizeof how,
+        .table = c->arguments[0],
+        .from = call_day(c, call_has(c, OPT_AGAINST) ? OPT_AS_OF : OPT_FROM_DAY),
+        .to = call_day(c, OPT_TO_DAY),
+        .against = call_text(c, OPT_AGAINST),
+        .reading = call_reading(c),
+    };
+    if (!how.against && !how.to)
+        return fail(err, DW_USAGE, "diff needs --from DAY and --to DAY, or --against FILE");
+    if (call_has(c, OPT_INPUT) && how.reading.kind == DW_INPUT_EVENTS)
+        return fail(err, DW_USAGE, "diff compares with plain rows, not with events");
+    bool differs = false;
+    /* Printed here, since a failure on the way must not pass for a difference. */
+    dw_status status = dw_diff(c->store, &how, &differs, &c->rows, err);
+    if (status == DW_OK)
+        status = print_rows(c, err);
+    if (status == DW_OK && differs && (status = print_finish(err)) == DW_OK)
+        return fail(err, DW_NOT_FOUND, "there are differences");
+    return status;
+}
+
 dw_status cmd_query(call *c, dw_error *err)
 {
     if (c->count == 1 && strcmp(c->arguments[0], "-") != 0)

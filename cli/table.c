@@ -30,7 +30,7 @@ const term environment_terms[] = {
 
 const term exit_terms[] = {
     {"0", "done"},
-    {"1", "`get` or `history` found nothing, or `status --check` found trouble"},
+    {"1", "`get` or `history` found nothing, `diff` found a difference, or `status --check` found trouble"},
     {"2", "a wrong call or definition"},
     {"3", "bad input data"},
     {"4", "a store or I/O failure, or a failed `verify`"},
@@ -124,6 +124,10 @@ const option options[OPTION_COUNT] = {
     [OPT_THROUGH_KEY] = VALUE("through-key", TEXT, "VALUE",
         "end with the keys that start so; repeat it for the key's further columns",
         .repeats = true),
+    [OPT_FROM_DAY] = VALUE("from", DAY, "DAY", "the day of the old rows"),
+    [OPT_TO_DAY] = VALUE("to", DAY, "DAY", "the day of the new rows"),
+    [OPT_AGAINST] = VALUE("against", PATH, "FILE",
+        "take the new rows from this dump of the whole table; `-` is standard input"),
     [OPT_CHECK] = FLAG("check", "print only what needs attention, and exit 1 if anything does"),
     [OPT_MAX_LAG] = VALUE("max-lag", COUNT, "SECONDS",
         "with `--check`, a newest event older than this is trouble"),
@@ -346,6 +350,25 @@ const command commands[] = {
                     USE(OPT_FROM_KEY), USE(OPT_THROUGH_KEY)},
         .examples = {"dwctl scan dim_user_info --as-of 2020-06-15 --format csv",
                      "dwctl scan dwd_refund_payment --partition 9999-99-99"},
+    },
+    {
+        .name = "diff", RUN(cmd_diff),
+        .arguments = "TABLE", .least = 1, .most = 1,
+        .summary = "compare a table on two days, or with a dump",
+        .details = "Prints the key and `_change`, which is `added`, `removed` or `changed`, in key "
+            "order. A changed key has a row for each column that differs, with `_column`, `_old` "
+            "and `_new`. Exits 1 if there is a difference.\n"
+            "A dump is a file or a folder of plain rows, or a MySQL dump, as `ingest` reads them. "
+            "Only its columns are compared, masked as the table's are, and nothing is stored.",
+        .options = {USE(OPT_FROM_DAY, .needs = OPT_TO_DAY, .excludes = OPT_AGAINST),
+                    USE(OPT_TO_DAY, .needs = OPT_FROM_DAY), USE(OPT_AGAINST),
+                    USE(OPT_AS_OF, .help = "compare the dump with the table as of this day",
+                        .needs = OPT_AGAINST),
+                    USE(OPT_INPUT, .needs = OPT_AGAINST), USE(OPT_ENCODING, .needs = OPT_AGAINST),
+                    USE(OPT_DATE_ORDER, .needs = OPT_AGAINST),
+                    USE(OPT_DECIMAL_COMMA, .needs = OPT_AGAINST)},
+        .examples = {"dwctl diff dim_user_info --from 2020-06-14 --to 2020-06-15",
+                     "dwctl diff dim_user_info --against gmall.sql.gz"},
     },
     {
         .name = "query", RUN(cmd_query),
