@@ -12,7 +12,7 @@
  * fork().
  *
  * Processes. Any number may open one store, on a local file system. Readers see one commit and
- * never wait for another process. Writers take turns, and every commit is synced.
+ * never wait for another process. One writes at a time, and every commit is synced.
  *
  * Growth. A program compiled against this header runs on every later library. Only the structs
  * named dw_..._request grow, at their end. Their first member is their size, and zero is every
@@ -34,7 +34,7 @@ extern "C" {
 #define DW_API __attribute__((visibility("default")))
 
 #define DW_VERSION "1.0.0"
-#define DW_FORMAT_VERSION 1
+#define DW_FORMAT_VERSION 2
 
 /* The version of the library that is linked, as a static string. */
 DW_API const char *dw_version(void);

@@ -336,6 +336,7 @@ static void drop_relation(struct plan *plan, const struct relation *old)
     if (!plan->options.dry_run) {
         kv_empty_family(plan->txn.kv, old->name);
         slots_remove(plan->txn.kv, old);
+        catalog_remove_origin(plan->txn.kv, old);
         state_remove(&plan->txn, old);
     }
 }

@@ -1,8 +1,9 @@
 #include "catalog/catalog.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 
 #include "catalog/definition.h"
+#include "catalog/migrate.h"
 #include "catalog/route.h"
 
 struct bytes catalog_get(struct kv_txn *kv, const char *name)
@@ -18,12 +19,17 @@ void catalog_put(struct kv_txn *kv, const char *name, struct bytes value)
     kv_put(kv_side(kv, SIDE_CATALOG, NULL), bytes_text(name), value);
 }
 
+void catalog_remove(struct kv_txn *kv, const char *name)
+{
+    kv_delete(kv_side(kv, SIDE_CATALOG, NULL), bytes_text(name));
+}
+
 bool catalog_damaged(struct kv_txn *kv, const char *what)
 {
     return kv_damaged(kv_side(kv, SIDE_CATALOG, NULL), what);
 }
 
-static uint64_t get_number(struct kv_txn *kv, const char *name)
+uint64_t catalog_get_number(struct kv_txn *kv, const char *name)
 {
     struct unpack in = unpack_of(catalog_get(kv, name));
     uint64_t number = take_varint(&in);
@@ -34,7 +40,7 @@ static uint64_t get_number(struct kv_txn *kv, const char *name)
     return number;
 }
 
-static void put_number(struct kv_txn *kv, const char *name, uint64_t number)
+void catalog_put_number(struct kv_txn *kv, const char *name, uint64_t number)
 {
     uint8_t bytes[VARINT_BYTES_MAX];
     catalog_put(kv, name, bytes_of(bytes, (size_t)(put_varint(bytes, number) - bytes)));
@@ -56,41 +62,60 @@ void catalog_make_parts(struct kv_txn *kv)
 void catalog_create(struct kv_txn *kv, struct bytes definition, const struct schema *schema)
 {
     catalog_make_parts(kv);
-    put_number(kv, "format", DW_FORMAT_VERSION);
-    put_number(kv, "generation", 1);
-    put_number(kv, "keyed-identity", schema->keyed);
+    catalog_put_number(kv, "format", DW_FORMAT_VERSION);
+    catalog_put_number(kv, "generation", 1);
+    catalog_put_number(kv, "keyed-identity", schema->keyed);
     catalog_put(kv, "definition", definition);
     SCHEMA_EACH (relation, schema)
         slots_save(kv, relation);
 }
 
-void catalog_open(struct kv_txn *kv)
-{
-    SIDE_EACH (side) {
-        if (side->owners == OF_STORE)
-            kv_side(kv, side->name, NULL);
-    }
-    uint64_t format = get_number(kv, "format");
-    if (format > DW_FORMAT_VERSION)
-        err_set(kv_error(kv), DW_STORE,
-                "the store has format %" PRIu64 ", and dwctl " DW_VERSION
-                " reads up to format %d; use a newer dwctl",
-                format, DW_FORMAT_VERSION);
-}
-
 uint64_t catalog_generation(struct kv_txn *kv)
 {
-    return get_number(kv, "generation");
+    return catalog_get_number(kv, "generation");
 }
 
 void catalog_next_generation(struct kv_txn *kv)
 {
-    put_number(kv, "generation", catalog_generation(kv) + 1);
+    catalog_put_number(kv, "generation", catalog_generation(kv) + 1);
 }
 
-const struct schema *catalog_schema(struct kv_txn *kv)
+/* ---- "origin/<source>": the format that a source was made in, if that is 1 ---- */
+
+#define ORIGIN_OF(relation) name_origin(relation, (char[KV_NAME_BYTES_MAX]){0})
+
+static const char *name_origin(const struct relation *relation, char name[KV_NAME_BYTES_MAX])
+{
+    snprintf(name, KV_NAME_BYTES_MAX, "origin/%s", relation->name);
+    return name;
+}
+
+void catalog_put_origin(struct kv_txn *kv, const struct relation *source)
+{
+    catalog_put_number(kv, ORIGIN_OF(source), 1);
+}
+
+void catalog_remove_origin(struct kv_txn *kv, const struct relation *relation)
+{
+    catalog_remove(kv, ORIGIN_OF(relation));
+}
+
+static void load_origins(struct kv_txn *kv, struct schema *schema)
+{
+    for (size_t i = 0; i < schema->relation_count; i++) {
+        struct relation *relation = &schema->relations[i];
+        relation->made_in_format_1 =
+            relation->kind == KIND_SOURCE &&
+            (schema->format == 1 || catalog_get(kv, ORIGIN_OF(relation)).size);
+    }
+}
+
+/* ---- The schema ---- */
+
+const struct schema *catalog_schema(struct kv_txn *kv, const struct migrations *known)
 {
     dw_error *err = kv_error(kv);
+    uint64_t format = migration_format(kv, known);
     size_t routes = kv_count(kv_side(kv, SIDE_ROUTES, NULL));
     struct bytes definition = catalog_get(kv, "definition");
     if (failed(err))
@@ -102,8 +127,10 @@ const struct schema *catalog_schema(struct kv_txn *kv)
         err_wrap(err, "cannot use the store");
         return NULL;
     }
+    schema->format = format;
     schema->generation = catalog_generation(kv);
-    schema->keyed_identity = get_number(kv, "keyed-identity");
+    schema->keyed_identity = catalog_get_number(kv, "keyed-identity");
+    load_origins(kv, schema);
     routes_load(kv, schema, routes);
     for (size_t i = 0; i < schema->relation_count && !failed(err); i++)
         slots_load(kv, &schema->relations[i], &schema->arena);

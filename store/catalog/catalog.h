@@ -18,19 +18,26 @@ static inline dw_day catalog_day(struct unpack *in)
 /* An entry of `#catalog`; empty if there is none. */
 struct bytes catalog_get(struct kv_txn *kv, const char *name);
 void catalog_put(struct kv_txn *kv, const char *name, struct bytes value);
+void catalog_remove(struct kv_txn *kv, const char *name);
 bool catalog_damaged(struct kv_txn *kv, const char *what);
+
+/* An entry that is a number; it is damage if there is none. */
+uint64_t catalog_get_number(struct kv_txn *kv, const char *name);
+void catalog_put_number(struct kv_txn *kv, const char *name, uint64_t number);
+
+/* What is behind a relation's `made_in_format_1` once the store has a later format. */
+void catalog_put_origin(struct kv_txn *kv, const struct relation *source);
+void catalog_remove_origin(struct kv_txn *kv, const struct relation *relation);
 
 /* Writes everything that a new store has. */
 void catalog_create(struct kv_txn *kv, struct bytes definition, const struct schema *schema);
 
-/* Opens the side parts for this process, and fails unless the format is one that it knows. */
-void catalog_open(struct kv_txn *kv);
-
 uint64_t catalog_generation(struct kv_txn *kv);
 void catalog_next_generation(struct kv_txn *kv);
 
-/* Compiles what the transaction sees. NULL on failure. */
-const struct schema *catalog_schema(struct kv_txn *kv);
+/* Compiles what the transaction sees. NULL on failure, as when `known` does not lead to its format.
+ */
+const struct schema *catalog_schema(struct kv_txn *kv, const struct migrations *known);
 
 /* Fails unless the secret is the store's; `record` makes it so if the store has none yet. */
 bool catalog_check_secret(struct kv_txn *kv, const struct masker *masker, bool record);

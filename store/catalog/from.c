@@ -53,8 +53,8 @@ bool relation_is_fed(const struct relation *relation, const struct upstream_tabl
 {
     /* To 1.0.0 two parts meant a database, and its sources are not to gain tables. */
     const char *first = relation->from_database;
-    return relation->from_table &&
-           takes(first ? bytes_text(first) : (struct bytes){0}, relation->from_table, true, table);
+    return relation->from_table && takes(first ? bytes_text(first) : (struct bytes){0},
+                                         relation->from_table, !relation->made_in_format_1, table);
 }
 
 bool relation_takes(const struct relation *relation, const char *database, const char *table)

@@ -1,5 +1,5 @@
 /* A store is built in a subfolder and its data file then renamed into place, so a folder holds a
- * whole store or none. Inits take turns through a lock on the folder, and each first clears away
+ * whole store or none. An init holds a lock on the folder, and first clears away
  * what a killed one left. */
 #include <errno.h>
 #include <fcntl.h>
@@ -71,7 +71,7 @@ static void create_locked(const struct creation *creation)
 }
 
 /* Does not block: whoever opens the store that another init has made holds the lock, too. */
-static bool take_turn(const struct creation *creation)
+static bool lock_folder(const struct creation *creation)
 {
     while (flock(creation->folder_fd, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK)
@@ -93,7 +93,7 @@ static void create(struct creation *creation)
                 errno == ENOENT ? "the folder above it does not exist" : "it is not a folder");
     else if (creation->folder_fd < 0)
         fail_system(creation);
-    else if (take_turn(creation) &&
+    else if (lock_folder(creation) &&
              (!made || folder_sync_parent(creation->folder_fd) || fail_system(creation)))
         create_locked(creation);
     if (creation->folder_fd >= 0)

@@ -52,7 +52,8 @@ struct relation {
     const char *from_table;    /* a pattern; NULL for a live table whose route is gone */
     bool apply_deletes;
     bool absent_is_null;
-    bool follows_schema; /* an upstream adds and widens its columns */
+    bool made_in_format_1; /* a source that release 1.0.0 made */
+    bool follows_schema;   /* an upstream adds and widens its columns */
     bool unfit_is_null;
 
     /* Tables. */
@@ -71,6 +72,7 @@ struct relation {
 
 struct schema {
     atomic_size_t references;
+    uint64_t format;     /* of the store; below DW_FORMAT_VERSION only in a read transaction */
     uint64_t generation; /* grows with each change to the definition, a route, a seal or a forget */
     struct zone *zone;
     const char *zone_name;

@@ -152,5 +152,5 @@ void slots_load(struct kv_txn *kv, struct relation *relation, struct arena *aren
 void slots_remove(struct kv_txn *kv, const struct relation *relation)
 {
     struct entry_name name;
-    kv_delete(kv_side(kv, SIDE_CATALOG, NULL), bytes_text(name_entry(relation, &name)));
+    catalog_remove(kv, name_entry(relation, &name));
 }

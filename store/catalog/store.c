@@ -4,6 +4,7 @@
  *    be aborted, and its number used again. */
 #include "catalog/store.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,16 +15,11 @@
 
 #include "base/request.h"
 #include "catalog/catalog.h"
+#include "catalog/migrate.h"
 
 const char *dw_version(void)
 {
     return DW_VERSION;
-}
-
-static void open_catalog(struct kv_txn *kv, void *context)
-{
-    (void)context;
-    catalog_open(kv);
 }
 
 static bool check_exists(const char *folder, dw_error *err)
@@ -39,21 +35,33 @@ static bool check_exists(const char *folder, dw_error *err)
     return err_set(err, DW_USAGE, worded("there is no store in \"%s\""), folder);
 }
 
+static void check_format(struct kv_txn *kv, void *store)
+{
+    migration_format(kv, ((dw_store *)store)->migrations);
+}
+
 dw_store *store_open(const char *folder, enum kv_mode mode, const dw_options *options,
                      dw_error *err)
+{
+    return store_open_knowing(folder, mode, options, &release_migrations, err);
+}
+
+dw_store *store_open_knowing(const char *folder, enum kv_mode mode, const dw_options *options,
+                             const struct migrations *migrations, dw_error *err)
 {
     size_t folder_size = strlen(folder) + 1;
     dw_store *store = check_exists(folder, err) ? alloc(err, 1, sizeof *store + folder_size) : NULL;
     if (!store)
         return NULL;
     store->folder = memcpy(store + 1, folder, folder_size);
+    store->migrations = migrations;
     pthread_mutex_init(&store->mutex, NULL);
     store->options = options ? *options : (dw_options){0};
     store_masker(options, &store->masker);
     store->options.mask_key = NULL;
     store->kv = kv_open(folder, mode, err);
     if (store->kv)
-        kv_abort(kv_read(store->kv, open_catalog, NULL, err));
+        kv_abort(kv_read(store->kv, check_format, store, err));
     if (!failed(err))
         return store;
     dw_close(store);
@@ -84,6 +92,7 @@ dw_status dw_clone(dw_store *store, const dw_clone_request *given, dw_store **cl
     self->original = store;
     self->folder = store->folder;
     self->kv = store->kv;
+    self->migrations = store->migrations;
     self->options = store->options;
     self->masker = store->masker;
     pthread_mutex_init(&self->mutex, NULL);
@@ -116,13 +125,17 @@ static const struct schema *committed_schema(dw_store *store, struct kv_txn *kv)
     if (schema && schema->generation == generation) {
         schema_retain(schema);
     } else {
-        schema = catalog_schema(kv);
+        schema = catalog_schema(kv, store->migrations);
         if (schema && (!store->schema || store->schema->generation < generation)) {
             schema_release(store->schema);
             store->schema = schema_retain(schema);
         }
     }
     pthread_mutex_unlock(&store->mutex);
+    if (schema && schema->format == 1 && !kv_check_in_place(kv)) {
+        schema_release(schema);
+        return NULL;
+    }
     return schema;
 }
 
@@ -136,7 +149,6 @@ static void prepare_read(struct kv_txn *kv, void *context)
 {
     struct preparation *preparation = context;
     struct txn *txn = preparation->txn;
-    const struct schema *earlier = txn->schema; /* `prepare` may need it to drop what it made */
     const struct schema *schema = committed_schema(txn->store, kv);
     txn->kv = kv;
     if (!schema)
@@ -144,7 +156,6 @@ static void prepare_read(struct kv_txn *kv, void *context)
     txn->schema = schema;
     if (preparation->prepare)
         preparation->prepare(txn, preparation->context);
-    schema_release(earlier);
 }
 
 static void txn_forget(struct txn *txn)
@@ -177,7 +188,7 @@ bool store_check(dw_store *store, dw_error *err)
     return kv_check(store->kv, tell_waiting, store, err);
 }
 
-bool txn_write(struct txn *txn, dw_store *store, dw_error *err)
+static bool begin_write(struct txn *txn, dw_store *store, dw_error *err)
 {
     *txn = (struct txn){.store = store, .err = err};
     if (store_cancelled(store, err))
@@ -189,11 +200,27 @@ bool txn_write(struct txn *txn, dw_store *store, dw_error *err)
     return txn->kv != NULL;
 }
 
+bool txn_write(struct txn *txn, dw_store *store, dw_error *err)
+{
+    while (begin_write(txn, store, err) && txn->schema->format < store->migrations->newest_format)
+        migration_commit_next(txn);
+    return txn->kv != NULL;
+}
+
+bool txn_write_dry(struct txn *txn, dw_store *store, dw_error *err)
+{
+    if (begin_write(txn, store, err) && !migration_rehearse(txn))
+        txn_abort(txn);
+    txn->dry = true;
+    return txn->kv != NULL;
+}
+
 bool txn_commit(struct txn *txn)
 {
     if (!txn->kv)
         return false;
     store_cancelled(txn->store, txn->err);
+    assert(!txn->dry);
     bool committed = kv_commit(txn->kv);
     txn_forget(txn);
     return committed;
@@ -210,7 +237,7 @@ void txn_abort(struct txn *txn)
 void txn_schema_changed(struct txn *txn)
 {
     catalog_next_generation(txn->kv);
-    const struct schema *schema = catalog_schema(txn->kv);
+    const struct schema *schema = catalog_schema(txn->kv, txn->store->migrations);
     if (schema) {
         schema_release(txn->schema);
         txn->schema = schema;

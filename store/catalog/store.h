@@ -8,9 +8,12 @@
 #include "catalog/schema.h"
 #include "kv/kv.h"
 
+struct migrations;
+
 struct dw_store {
     char *folder;
     struct kv *kv;
+    const struct migrations *migrations; /* the formats that it knows */
     dw_options options;
     struct masker masker;        /* copy it before use */
     pthread_mutex_t mutex;       /* guards `schema` */
@@ -25,19 +28,26 @@ struct txn {
     struct kv_txn *kv;
     const struct schema *schema;
     dw_error *err;
+    bool dry; /* begun by txn_write_dry */
 };
 
 /* As dw_open, in one of kv's modes. */
 dw_store *store_open(const char *folder, enum kv_mode mode, const dw_options *options,
                      dw_error *err);
 
-/* As kv_read; `prepare` may be NULL. The catalog's own side parts (those with no owner) can be read
- * afterwards without having been asked for. After false there is nothing to end. */
+/* The same, as a release with other formats would. It is for the tests of migrations. */
+dw_store *store_open_knowing(const char *folder, enum kv_mode mode, const dw_options *options,
+                             const struct migrations *migrations, dw_error *err);
+
+/* As kv_read; `prepare` may be NULL. After false there is nothing to end. */
 bool txn_read(struct txn *txn, dw_store *store, void (*prepare)(struct txn *txn, void *context),
               void *context, dw_error *err);
 
-/* As kv_write; a long wait is told to `notice`. */
+/* As kv_write; a long wait is told to `notice`. A store of an older format is migrated first. */
 bool txn_write(struct txn *txn, dw_store *store, dw_error *err);
+
+/* The same for a dry run, which must end in txn_abort. That undoes the migration too. */
+bool txn_write_dry(struct txn *txn, dw_store *store, dw_error *err);
 
 /* Both release the schema, leave `txn->kv` NULL, and do nothing if it is NULL. */
 bool txn_commit(struct txn *txn);

@@ -207,7 +207,9 @@ static void write_whole_day(dw_ingest *self, uint64_t arrival)
 
 void batch_write(dw_ingest *self)
 {
-    if (failed(&self->err) || (!self->txn.kv && !txn_write(&self->txn, self->store, &self->err)))
+    if (!self->txn.kv)
+        (self->options.dry_run ? txn_write_dry : txn_write)(&self->txn, self->store, &self->err);
+    if (failed(&self->err))
         return;
     txn_check_secret(&self->txn, true);
     if (self->run.number == 0)

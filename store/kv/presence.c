@@ -1,9 +1,8 @@
 /* Who has the store open. Two flocks tell, and the system gives both up when a process dies:
  *
- *   the folder      shared while a process opens the store. Whoever holds it exclusively keeps
- *                   every newcomer waiting. Release 1.0.0 keeps its share until it closes the
- * store. the data file   shared from then until the store is closed. Release 1.0.0 does not take
- * it.
+ *   the folder      shared while a process opens the store; held exclusively, it keeps every
+ *                   newcomer waiting. Release 1.0.0 keeps its share until it closes the store.
+ *   the data file   shared until the store is closed. Release 1.0.0 does not take it.
  *
  * 1. The data file's lock is taken only under the folder's. So with both held exclusively, as
  *    KV_ALONE does, nobody else has the store open or can open it.

@@ -92,7 +92,7 @@ static bool is_wanted(const struct load *self, const struct relation *relation)
 }
 
 /* Restates the table if it is stale, and loads it through `day`. */
-static void bring_up(struct load *self, const struct relation *relation, dw_day day)
+static bool bring_up(struct load *self, const struct relation *relation, dw_day day)
 {
     const struct table_kind *kind = table_kind(relation);
     struct state state = state_get(&self->txn, relation);
@@ -100,7 +100,7 @@ static void bring_up(struct load *self, const struct relation *relation, dw_day 
     struct account *account = account_of(self, relation);
     account->through = latest(state.loaded_through, day);
     if (!stale && state.loaded_through >= day)
-        return;
+        return false;
     if (state.loaded_through < day && !account->from)
         account->from = state.loaded_through
                             ? state.loaded_through + 1
@@ -119,6 +119,7 @@ static void bring_up(struct load *self, const struct relation *relation, dw_day 
         self->run.tallies[i] += table.tallies[i];
     }
     table_close(&table);
+    return stale != DW_DAY_NONE;
 }
 
 /* The next day on which a table has work, or DW_DAY_NONE if there is none up to the goal. */
@@ -134,13 +135,18 @@ static dw_day next_day(const struct load *self)
     return next <= self->options.day ? next : DW_DAY_NONE;
 }
 
-static void bring_all_up(struct load *self, dw_day day)
+/* Returns false if it stops after a restatement, because the transaction has written too many
+ * partitions. That leaves what a load of the tables so far would. */
+static bool bring_all_up(struct load *self, dw_day day)
 {
     for (size_t i = 0; i < self->txn.schema->table_count; i++) {
         const struct relation *table = self->txn.schema->order[i];
-        if (is_wanted(self, table))
-            bring_up(self, table, latest(day, need_of(self, table)->readers_through));
+        if (is_wanted(self, table) &&
+            bring_up(self, table, latest(day, need_of(self, table)->readers_through)) &&
+            kv_crowded(self->txn.kv))
+            return false;
     }
+    return true;
 }
 
 /* One transaction's work: what is stale, and the next day that has work. True at the goal, and
@@ -149,11 +155,8 @@ static bool advance(struct load *self)
 {
     if (!find_needs(self))
         return true;
-    bring_all_up(self, next_day(self));
-    if (next_day(self) != DW_DAY_NONE)
-        return false;
-    bring_all_up(self, self->options.day);
-    return true;
+    return bring_all_up(self, next_day(self)) && next_day(self) == DW_DAY_NONE &&
+           bring_all_up(self, self->options.day);
 }
 
 static void check_options(struct load *self)
@@ -228,7 +231,8 @@ static void run_load(struct load *self, dw_store *store, dw_error *err)
              : self->options.scheduled ? "scheduled"
                                        : "");
     struct run committed = self->run;
-    for (bool done = false; !done && txn_write(&self->txn, store, err);) {
+    for (bool done = false;
+         !done && (self->options.dry_run ? txn_write_dry : txn_write)(&self->txn, store, err);) {
         check_options(self);
         self->run.day = committed.day = self->options.day;
         if (failed(err) || (self->options.scheduled && globals_get(&self->txn).paused))

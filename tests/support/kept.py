@@ -1,9 +1,12 @@
-"""The stores under tests/stores/, each as the first release of its format wrote it."""
+"""The stores under tests/stores/, each as the first release of its format wrote it; and ways to look at any store."""
 
+import fcntl
 import json
 import lzma
 import re
 import subprocess
+import termios
+import time
 
 from .harness import ROOT
 
@@ -20,6 +23,16 @@ def entries(store, part):
 
 def format_of(store):
     return entries(store, "#catalog")[b"format"][0]
+
+
+def hold_open(w, *args, line=b"1\n"):
+    """Starts a command that reads standard input, and returns it once it has taken a line: it has the store open."""
+    process = w.start(*args, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0)
+    process.stdin.write(line)
+    while any(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4))):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
+    return process
 
 
 class Kept:

@@ -1,6 +1,7 @@
 cmocka = dependency('cmocka', required: false, disabler: true)
 
-foreach module : ['api', 'base', 'catalog', 'decide', 'definition', 'json', 'kv', 'output', 'query', 'schedule',
+foreach module : ['api', 'base', 'catalog', 'decide', 'definition', 'json', 'kv', 'migrate',
+                  'output', 'query', 'schedule',
                   'value', 'verify']
   name = 'test_' + module
   test(name, executable(name, name + '.c', include_directories: store_include,
