@@ -51,13 +51,9 @@ static void prune_side(struct kv_part *part, bool by_key, dw_day day)
 
 uint64_t source_prune(const struct txn *txn, const struct relation *source, dw_day day)
 {
-    uint64_t count = 0;
-    for (dw_day first; (first = kv_first_day(txn->kv, source->name, DAY_FIRST)) && first <= day;) {
-        struct kv_part *partition = kv_partition(txn->kv, source->name, first);
-        count += kv_count(partition);
-        kv_empty(partition);
+    uint64_t count = kv_empty_days(txn->kv, source->name, day);
+    if (count)
         store_progress(txn->store, "prune", "events", count, 0);
-    }
     prune_side(kv_side(txn->kv, SIDE_MARKS, source->name), true, day);
     prune_side(kv_side(txn->kv, SIDE_DUMPS, source->name), true, day);
     prune_side(kv_side(txn->kv, SIDE_MOVED, source->name), false, day);

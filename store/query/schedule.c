@@ -123,14 +123,31 @@ static void check_tables(const struct txn *txn, struct check *check)
     }
 }
 
+/* Any reader holds some space back while others write. It is trouble once that has gone on for many
+ * commits, and has cost a tenth of the store, within these bounds. */
+static void check_readers(const struct txn *txn, struct check *check)
+{
+    enum { COMMITS_MIN = 10, HELD_BYTES_MIN = 1 << 20, HELD_BYTES_MAX = 1 << 30 };
+    struct kv_reader reader;
+    if (!kv_oldest_reader(txn->kv, &reader) || reader.commits_behind < COMMITS_MIN ||
+        reader.held_bytes < HELD_BYTES_MIN ||
+        (reader.held_bytes < reader.used_bytes / 10 && reader.held_bytes < HELD_BYTES_MAX))
+        return;
+    buf_printf(&check->text,
+               "the reader with pid %ld is %" PRIu64 " commits behind, and keeps %" PRIu64
+               " MiB from being used again: the file grows until it finishes or is stopped",
+               reader.pid, reader.commits_behind, reader.held_bytes >> 20);
+    report(check);
+}
+
 static void check_store(struct txn *txn, void *context)
 {
     static const char *const NAMES[] = {"trouble"};
     struct check *check = context;
-    list_deliver(check->troubles, NULL, txn->err);
     check->troubles = list_new(NAMES, COUNT_OF(NAMES), txn->err);
 
     check_tables(txn, check);
+    check_readers(txn, check);
     SCHEMA_EACH (source, txn->schema)
         if (source->kind == KIND_SOURCE)
             drift_list(txn, source, check->now, check->troubles);
