@@ -66,8 +66,9 @@ dw_status cmd_route_add(call *c, dw_error *err)
     };
     dw_status status = dw_route_add(c->store, &route, err);
     if (status == DW_OK)
-        say("%s now feeds live.%s; older rows need a replay or a bootstrap", route.source_table,
-            route.sink_table);
+        say("%s now feeds live.%s; older rows need a replay or a bootstrap, or come with an "
+            "upstream's next sync",
+            route.source_table, route.sink_table);
     return status;
 }
 

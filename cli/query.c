@@ -121,17 +121,7 @@ static dw_status check(call *c, dw_error *err)
 
 dw_status cmd_status(call *c, dw_error *err)
 {
-    if (call_has(c, OPT_CHECK))
-        return check(c, err);
-    dw_rows *upstreams = NULL;
-    dw_status status = dw_upstreams(c->store, &upstreams, err);
-    bool has_upstreams = status == DW_OK && dw_rows_next(upstreams, err) == DW_OK;
-    dw_rows_close(upstreams);
-    if (status == DW_OK)
-        status = dw_tables(c->store, &c->rows, err);
-    if (status == DW_OK && has_upstreams && (status = print_rows(c, err)) == DW_OK)
-        status = dw_upstreams_status(c->store, &c->rows, err);
-    return status;
+    return call_has(c, OPT_CHECK) ? check(c, err) : dw_sync_status(c->store, &c->rows, err);
 }
 
 dw_status cmd_runs(call *c, dw_error *err)

@@ -18,9 +18,10 @@ extern "C" {
 /* A row for each upstream: `upstream`, `url`, `password_env`, `slot`, `reread_minutes`. */
 DW_API dw_status dw_upstreams(dw_store *store, dw_rows **rows, dw_error *err);
 
-/* The same with `upstream`, `position`, `lag_seconds` and `trouble`. The lag is the time since the
+/* As dw_tables. If the definition has upstreams, a row for each follows, of the kind "upstream",
+ * and all rows also have `position`, `lag_seconds` and `trouble`. The lag is the time since the
  * last moment through which the store is known to have every change. */
-DW_API dw_status dw_upstreams_status(dw_store *store, dw_rows **rows, dw_error *err);
+DW_API dw_status dw_sync_status(dw_store *store, dw_rows **rows, dw_error *err);
 
 /* DW_USAGE unless an upstream can have this URL. The message does not quote it. */
 DW_API dw_status dw_upstream_check_url(const char *url, dw_error *err);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/day.h"
 #include "catalog/input.h"
 #include "catalog/sides.h"
 #include "dwsync.h"
@@ -214,69 +213,4 @@ void upstream_times_put(const struct txn *txn, const char *name, struct upstream
     uint8_t room[2 * VARINT_BYTES_MAX];
     uint8_t *end = put_varint(put_varint(room, (uint64_t)times.last), (uint64_t)times.current);
     input_fact_put(txn, UPSTREAM_INPUT(name), INPUT_TIMES, bytes_of(room, (size_t)(end - room)));
-}
-
-/* ---- Listing ---- */
-
-typedef void upstream_lister(const struct txn *txn, const struct upstream *upstream,
-                             struct list *list);
-
-static dw_status list_upstreams(dw_store *store, struct list *list, upstream_lister *add,
-                                dw_rows **rows, dw_error *err)
-{
-    struct txn txn;
-    if (txn_read(&txn, store, NULL, NULL, err)) {
-        for (size_t i = 0; i < txn.schema->upstream_count; i++) {
-            list_text(list, txn.schema->upstreams[i].name);
-            add(&txn, &txn.schema->upstreams[i], list);
-        }
-        txn_abort(&txn);
-    }
-    return list_deliver(list, rows, err);
-}
-
-static void list_settings(const struct txn *txn, const struct upstream *upstream, struct list *list)
-{
-    (void)txn;
-    list_text(list, upstream->url);
-    list_text(list, upstream->password_env);
-    list_text(list, upstream->slot);
-    list_int(list, upstream->reread_minutes);
-}
-
-dw_status dw_upstreams(dw_store *store, dw_rows **rows, dw_error *err)
-{
-    static const char *const names[] = {"upstream", "url", "password_env", "slot",
-                                        "reread_minutes"};
-    err_clear(err);
-    return list_upstreams(store, list_new(names, COUNT_OF(names), err), list_settings, rows, err);
-}
-
-static void list_fact(const struct txn *txn, const char *name, enum input_fact fact,
-                      struct list *list)
-{
-    struct bytes text = input_fact_get(txn, UPSTREAM_INPUT(name), fact);
-    if (text.size)
-        list_bytes(list, text);
-    else
-        list_null(list);
-}
-
-static void list_status(const struct txn *txn, const struct upstream *upstream, struct list *list)
-{
-    dw_instant current = upstream_times_get(txn, upstream->name).current;
-    dw_instant lag = store_now(txn->store) - current;
-    list_fact(txn, upstream->name, INPUT_POSITION, list);
-    if (current)
-        list_int(list, lag > 0 ? (uint64_t)(lag / SECOND) : 0);
-    else
-        list_null(list);
-    list_fact(txn, upstream->name, INPUT_TROUBLE, list);
-}
-
-dw_status dw_upstreams_status(dw_store *store, dw_rows **rows, dw_error *err)
-{
-    static const char *const names[] = {"upstream", "position", "lag_seconds", "trouble"};
-    err_clear(err);
-    return list_upstreams(store, list_new(names, COUNT_OF(names), err), list_status, rows, err);
 }

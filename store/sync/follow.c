@@ -138,6 +138,10 @@ static const struct column *column_fed_by(const struct relation *source, const c
         const struct column *column = &source->columns[i];
         if (strcasecmp(column->from, name) == 0 || strcasecmp(column->name, name) == 0)
             return column;
+        for (size_t n = 0; n < column->older_from_count; n++) {
+            if (strcasecmp(column->older_from[n], name) == 0)
+                return column;
+        }
     }
     return NULL;
 }

@@ -1,2 +1,2 @@
-store_sources += files('differences.c', 'follow.c', 'merge.c', 'reading.c', 'spool.c', 'standing.c',
+store_sources += files('differences.c', 'follow.c', 'listing.c', 'merge.c', 'reading.c', 'spool.c', 'standing.c',
                        'sync.c', 'sync_table.c', 'transaction.c')

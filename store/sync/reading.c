@@ -31,37 +31,25 @@ static uint64_t hash_demand(const dw_sync_table *table, const struct relation *t
     return hash;
 }
 
-struct unread {
-    dw_sync_table *table;
-    bool found;
-};
-
-static void find_unread(struct txn *txn, void *context)
-{
-    struct unread *unread = context;
-    dw_sync_table *table = unread->table;
-    struct buf *key = &table->sync->entry;
-    key->size = 0;
-    put_receipt_key(key, table);
-    unread->found = false;
-    TAKER_EACH(index, table)
-    {
-        const struct relation *taker = &table->sync->ingest->schema->relations[*index];
-        struct bytes value;
-        unread->found |= !kv_get(kv_side(txn->kv, SIDE_READ, taker->name), buf_view(key), &value) ||
-                         value.size != 8 || get_fixed(value.data, 8) != hash_demand(table, taker);
-    }
-}
-
 dw_status dw_sync_unread(dw_sync_table *table, bool *unread, dw_error *err)
 {
     dw_sync *self = table->sync;
-    struct unread search = {table, false};
     struct txn txn;
+    *unread = false;
     sync_table_update(table);
-    if (!failed(self->err) && txn_read(&txn, self->ingest->store, find_unread, &search, self->err))
-        txn_abort(&txn);
-    *unread = search.found;
+    self->entry.size = 0;
+    put_receipt_key(&self->entry, table);
+    if (failed(self->err) || !txn_read(&txn, self->ingest->store, NULL, NULL, self->err))
+        return sync_result(self, err);
+    TAKER_EACH(index, table)
+    {
+        const struct relation *taker = &self->ingest->schema->relations[*index];
+        struct bytes value;
+        *unread |=
+            !kv_get(kv_side(txn.kv, SIDE_READ, taker->name), buf_view(&self->entry), &value) ||
+            value.size != 8 || get_fixed(value.data, 8) != hash_demand(table, taker);
+    }
+    txn_abort(&txn);
     return sync_result(self, err);
 }
 
@@ -117,9 +105,8 @@ dw_status dw_sync_read_begin(dw_sync *sync, dw_reading_mode mode, dw_instant tim
     return sync_result(sync, err);
 }
 
-static void size_up_takers(struct txn *txn, void *context)
+static void size_up_takers(const struct txn *txn, const dw_sync_table *table)
 {
-    dw_sync_table *table = context;
     const dw_sync *sync = table->sync;
     struct bytes own = bytes_of(sync->name, strlen(sync->name) + 1);
     TAKER_EACH(index, table)
@@ -143,8 +130,9 @@ dw_status dw_sync_read_table(dw_sync_table *table, dw_error *err)
     struct reading *self = sync->reading;
     struct txn txn;
     sync_table_update(table);
-    if (failed(sync->err) || !txn_read(&txn, sync->ingest->store, size_up_takers, table, sync->err))
+    if (failed(sync->err) || !txn_read(&txn, sync->ingest->store, NULL, NULL, sync->err))
         return sync_result(sync, err);
+    size_up_takers(&txn, table);
     txn_abort(&txn);
     bool has_source = false;
     TAKER_EACH(index, table)
@@ -359,13 +347,17 @@ dw_status dw_sync_read_end(dw_sync *sync, dw_rows **differences, dw_error *err)
     assert(self && !ingest->txn.kv);
     if (self->mode == DW_READ_HISTORY)
         end_history(sync);
-    /* The batch is not written yet: the merge must not see the rows that went straight to it. */
-    if (txn_write(&ingest->txn, ingest->store, sync->err))
+    /* Other writers go on during the merge, which only reads, and adds to the batch. */
+    if (txn_read(&ingest->txn, ingest->store, NULL, NULL, sync->err)) {
         reading_merge(sync);
-    if (self->mode != DW_READ_COMPARE)
+        txn_abort(&ingest->txn);
+    }
+    if (self->mode != DW_READ_COMPARE) {
+        batch_write(ingest);
         write_receipts(sync);
-    else if (differences && !failed(sync->err))
+    } else if (differences && !failed(sync->err)) {
         *differences = differences_rows(&self->differences);
+    }
     reading_free(sync);
     sync_apply_routes(sync);
     return sync_result(sync, err);

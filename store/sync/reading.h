@@ -60,7 +60,8 @@ struct reading {
 struct entry entry_of(struct bytes value);
 bool taker_gets_past(const dw_sync *sync, size_t index);
 
-/* merge.c: drains the sorter into the batch, or into the differences. The ingest is writing. */
+/* merge.c: drains the sorter into the batch, or into the differences. It reads in the ingest's
+ * `txn`. */
 void reading_merge(dw_sync *sync);
 
 #endif

@@ -115,7 +115,7 @@ def test_a_parents_other_updates_cause_no_reading(w, db):
     db.small("""create table child (id int primary key, t int, foreign key (t) references t (id) on update cascade);
         insert into child values (1, 1)""")
     db.sql("update t set v = 'new'")
-    assert db.sync()["read"] == 3
+    assert w.rows("sync")[0]["read"] == 3
     db.sql("update t set id = 9 where id = 1")
     db.expect_synced("t", "child")
 

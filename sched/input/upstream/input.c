@@ -121,7 +121,9 @@ static bool start(struct upstream_input *self)
     self->waits = true;
     self->streaming = upstream_connect(upstream) && upstream_start(upstream, false, DW_READ_STORE);
     self->waits = false;
-    return self->streaming && catch_up(self, false);
+    /* The monitor does not know of a trouble that a failed `sync` has stored. */
+    return self->streaming && catch_up(self, false) &&
+           dw_input_trouble(self->host.store, upstream->input, NULL, &upstream->err) == DW_OK;
 }
 
 /* What can be done only between transactions. */

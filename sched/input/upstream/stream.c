@@ -90,7 +90,7 @@ static bool on_doubt(struct sink *sink, const struct table_name *name, enum doub
         return true;
     bool was_read = capture->table->column_count > 0;
     if (doubt == DOUBT_STATEMENT && was_read) {
-        self->link->gap = true;
+        self->met_statement = true;
         return fail(&self->err, DW_STORE,
                     "the log has a statement that names %s in place of its rows: some session does "
                     "not have binlog_format = ROW",
@@ -259,7 +259,7 @@ void stream_init(struct upstream *self)
     self->sink = (struct sink){on_captures,    on_change, on_passed,   on_doubt,   on_savepoint,
                                on_rollback_to, on_commit, on_rollback, on_prepare, on_resolve};
     self->purpose = FOR_PREPARED;
-    self->unsaved = self->prepared_unsaved = false;
+    self->unsaved = self->prepared_unsaved = self->met_statement = false;
     self->saved_ms = steady_ms();
 }
 

@@ -123,6 +123,7 @@ struct upstream {
     struct prepared *prepared;
     const struct prepared *sought; /* FOR_PREPARED: until it has come */
     bool prepared_unsaved;
+    bool met_statement; /* in place of rows, which is a gap */
 
     bool unsaved; /* there are changes to save */
     uint64_t saved_ms;
