@@ -283,6 +283,7 @@ static void erase_from(struct forget *forget, const struct relation *relation)
     const struct txn *txn = &forget->txn;
     if (relation == forget->source) {
         forgotten_add(txn, relation, key_view(&forget->key));
+        rejects_forget(txn, relation, key_view(&forget->key));
         sides_erase_key(txn->kv, relation, key_view(&forget->key));
         report_erased(forget, relation, source_erase_key(txn, relation, key_view(&forget->key)));
     } else if (relation_is_table(relation)) {

@@ -4,8 +4,10 @@
 
 #include <stdio.h>
 
+#include "base/hash.h"
 #include "base/request.h"
 #include "catalog/catalog.h"
+#include "catalog/forgotten.h"
 #include "catalog/state.h"
 #include "row/rows.h"
 
@@ -118,20 +120,94 @@ void run_failed(dw_store *store, struct run *run, const dw_error *failure)
         *run = ended;
 }
 
-void reject_put(const struct txn *txn, uint64_t run, struct bytes origin, uint64_t line,
-                struct bytes reason)
+/* Appends a reason such as `age: "x" is not a number` without its value. Where the quotes do not
+ * show where the value ends, the cause goes too. */
+static void write_unquoted(struct bytes reason, struct buf *out)
+{
+    const uint8_t *end = reason.data + reason.size;
+    const uint8_t *open = reason.size ? memmem(reason.data, reason.size, ": \"", 3) : NULL;
+    buf_bytes(out, open ? bytes_of(reason.data, (size_t)(open - reason.data)) : reason);
+    if (!open)
+        return;
+    const uint8_t *close = memchr(open + 3, '"', (size_t)(end - open - 3));
+    struct bytes cause = close ? bytes_of(close + 1, (size_t)(end - close - 1)) : bytes_text("\"");
+    buf_printf(out, ": the value");
+    buf_bytes(out, memchr(cause.data, '"', cause.size) ? bytes_text(" does not fit") : cause);
+}
+
+/* What a reject keeps of its row's key: a hash, which is 0 for none. */
+static uint64_t owner_of(struct bytes relation, struct bytes key)
+{
+    return key.size ? hash_bytes(key, hash_bytes(relation, 0)) | 1 : 0;
+}
+
+void reject_write_reason(const struct txn *txn, const struct reject *reject, struct buf *out)
+{
+    bool forgotten = false;
+    SCHEMA_EACH (relation, txn->schema)
+        if (bytes_are(reject->relation, relation->name))
+            forgotten = forgotten_has(forgotten_keys(txn, relation), reject->key);
+    if (forgotten)
+        write_unquoted(reject->reason, out);
+    else
+        buf_bytes(out, reject->reason);
+}
+
+void reject_put(const struct txn *txn, uint64_t run, const struct reject *reject)
 {
     struct kv_part *rejects = kv_side(txn->kv, SIDE_REJECTS, NULL);
     uint64_t serial = last_serial(rejects) + 1;
     struct buf value = {.err = txn->err};
+    struct buf reason = {.err = txn->err};
+    reject_write_reason(txn, reject, &reason);
     buf_varint(&value, run);
-    buf_counted(&value, origin);
-    buf_varint(&value, line);
-    buf_counted(&value, reason);
+    buf_counted(&value, reject->origin);
+    buf_varint(&value, reject->line);
+    buf_counted(&value, buf_view(&reason));
     buf_varint(&value, zigzag(store_now(txn->store)));
+    buf_varint(&value, owner_of(reject->relation, reject->key));
     kv_put(rejects, SERIAL_KEY(serial), buf_view(&value));
     if (serial > REJECTS_KEPT)
         kv_delete(rejects, SERIAL_KEY(serial - REJECTS_KEPT));
+    buf_free(&reason);
+    buf_free(&value);
+}
+
+/* Appends a stored reject with its reason unquoted, unless it is known to be another owner's. */
+static void rewrite_reject(struct bytes stored, uint64_t owner, struct buf *out)
+{
+    struct unpack in = unpack_of(stored);
+    take_varint(&in);
+    take_counted(&in);
+    take_varint(&in);
+    struct bytes head = bytes_of(stored.data, stored.size - in.left);
+    struct bytes quoted = take_counted(&in);
+    struct bytes tail = bytes_of(in.at, in.left);
+    if (in.left)
+        take_varint(&in); /* its time */
+    if (in.bad || (in.left && take_varint(&in) != owner))
+        return;
+    struct buf reason = {.err = out->err};
+    write_unquoted(quoted, &reason);
+    buf_bytes(out, head);
+    buf_counted(out, buf_view(&reason));
+    buf_bytes(out, tail);
+    buf_free(&reason);
+}
+
+void rejects_forget(const struct txn *txn, const struct relation *source, struct bytes key)
+{
+    struct kv_part *rejects = kv_side(txn->kv, SIDE_REJECTS, NULL);
+    uint64_t owner = owner_of(bytes_text(source->name), key);
+    struct buf value = {.err = txn->err};
+    struct bytes stored;
+    for (uint64_t serial = last_serial(rejects); kv_get(rejects, SERIAL_KEY(serial), &stored);
+         serial--) {
+        value.size = 0;
+        rewrite_reject(stored, owner, &value);
+        if (value.size && !bytes_equal(buf_view(&value), stored))
+            kv_put(rejects, SERIAL_KEY(serial), buf_view(&value));
+    }
     buf_free(&value);
 }
 

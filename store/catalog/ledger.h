@@ -53,8 +53,20 @@ bool run_get(const struct txn *txn, uint64_t number, struct run *run);
  * "load" also counts in the globals. `run` is as it was last committed, or has the number 0. */
 void run_failed(dw_store *store, struct run *run, const dw_error *failure);
 
-/* Adds a reject, and drops the oldest beyond REJECTS_KEPT. */
-void reject_put(const struct txn *txn, uint64_t run, struct bytes origin, uint64_t line,
-                struct bytes reason);
+struct reject {
+    struct bytes origin;
+    uint64_t line;
+    struct bytes reason;        /* a value in it is quoted, after its column's name and a colon */
+    struct bytes relation, key; /* whose value that is; empty if the row has no key */
+};
+
+/* Appends the reason; without its value, if the key is forgotten. */
+void reject_write_reason(const struct txn *txn, const struct reject *reject, struct buf *out);
+
+/* Adds a reject with that reason, and drops the oldest beyond REJECTS_KEPT. */
+void reject_put(const struct txn *txn, uint64_t run, const struct reject *reject);
+
+/* Takes the values out of the stored reasons of a key, and of those whose key was not noted. */
+void rejects_forget(const struct txn *txn, const struct relation *source, struct bytes key);
 
 #endif

@@ -33,7 +33,7 @@ HOT_PATH void batch_add(dw_ingest *self, const struct record *header, dw_day day
     if (failed(&self->err))
         return;
     raise_fate(self, self->batch_events++, fate);
-    self->digest += event.identity;
+    self->whole.digest += event.identity;
 
     struct change change;
     for (struct unpack in = unpack_of(changes); change_take(&in, &change);) {
@@ -141,11 +141,9 @@ static enum fate sink_add(dw_ingest *self, struct sink *sink, struct record *eve
     return source_add(&sink->source, event, day) ? FATE_STORED : FATE_DUPLICATE;
 }
 
-static void write_changes(dw_ingest *self, uint64_t arrivals)
+static void write_changes(dw_ingest *self, uint64_t arrivals, uint64_t salt)
 {
     struct sink sink = {.index = SIZE_MAX};
-    /* A key that a `--full` lacks is deleted, so its rows must not be taken for another file's. */
-    uint64_t salt = self->options.full ? self->digest : 0;
     bool is_long = sorter_spilled(self->batch);
     struct bytes key;
     struct bytes value;
@@ -182,29 +180,6 @@ static void count_fates(dw_ingest *self)
     self->batch_events = self->fates.size = 0;
 }
 
-/* `--replace` before the rows; or with an `arrival`, the mark of `--full` after them. */
-static void write_whole_day(dw_ingest *self, uint64_t arrival)
-{
-    const struct relation *source = schema_require(self->txn.schema, self->only, &self->err);
-    if (!source)
-        return;
-    struct source_writer writer;
-    dw_day day = calendar_day(&self->calendar, self->rows_time);
-    struct record mark = {.stated = self->rows_time,
-                          .identity = self->digest,
-                          .op = OP_TRUNCATE,
-                          .dated = self->options.day != DW_DAY_NONE,
-                          .place = {.time = self->rows_time, .plain = true},
-                          .arrival = arrival,
-                          .run = self->run.number};
-    source_writer_open(&writer, &self->txn, source);
-    if (arrival)
-        source_add(&writer, &mark, day);
-    else if (day > writer.state.sealed_through)
-        source_remove(&writer, day, 0);
-    source_writer_close(&writer);
-}
-
 void batch_write(dw_ingest *self)
 {
     if (!self->txn.kv)
@@ -214,16 +189,13 @@ void batch_write(dw_ingest *self)
     txn_check_secret(&self->txn, true);
     if (self->run.number == 0)
         run_put(&self->txn, &self->run);
-    if (self->options.replace && !self->replaced)
-        write_whole_day(self, 0);
-    self->replaced = true;
+    uint64_t salt = whole_before_batch(self);
 
     struct globals globals = globals_get(&self->txn);
     census_write(self);
-    write_changes(self, globals.arrivals);
+    write_changes(self, globals.arrivals, salt);
     globals.arrivals += self->batch_events;
-    if (self->options.full && self->batch_events)
-        write_whole_day(self, globals.arrivals++);
+    whole_after_batch(self, salt, &globals.arrivals);
     globals_put(&self->txn, &globals);
     count_fates(self);
 }

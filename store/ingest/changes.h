@@ -37,6 +37,7 @@ enum note_kind {
     NOTE_MISSING,  /* the insert lacks declared columns; `detail` has their slots, as varints */
     NOTE_UNFIT,    /* the column `name` was set to NULL; `detail` says why */
     NOTE_REJECTED, /* the source would have taken it; `name` is the column at fault, or empty */
+    NOTE_KEY,      /* `name` is the key of a row that is rejected, or has an unfit value */
     NOTE_OLD_KEY   /* `name` is the key that an update left, or that a delete may have left */
 };
 

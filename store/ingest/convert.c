@@ -61,6 +61,29 @@ static bool parse_value(struct conversion *self, size_t index, const struct json
     return false;
 }
 
+static bool make_key(struct conversion *self, bool before, struct key *key);
+
+/* A reason may quote a value, so it must be known whose it is: the key may be forgotten. This works
+ * on a copy of the conversion, whose failure it keeps. */
+COLD_PATH static void note_key(struct conversion self)
+{
+    const struct relation *relation = self.target->relation;
+    struct key key;
+    dw_error why;
+    err_clear(&why);
+    self.why = &why;
+    for (size_t k = 0; k < relation->key_count && !failed(&why); k++) {
+        size_t index = (size_t)(relation->key[k] - relation->columns);
+        const struct json *member =
+            mapping_member(self.mapping, &self.mapping->data, &self.target->columns[index]);
+        if (member)
+            parse_value(&self, index, member, &self.cells[relation->key[k]->slot],
+                        &self.rooms[index]);
+    }
+    if (make_key(&self, false, &key))
+        note_add(self.notes, &(struct note){self.target->index, NOTE_KEY, key_view(&key), {0}});
+}
+
 /* Under `"unfit": "null"`, takes back the failure of a value outside the key. */
 COLD_PATH static bool excuse(struct conversion *self, const struct column *column,
                              struct cell *cell)
@@ -70,6 +93,7 @@ COLD_PATH static bool excuse(struct conversion *self, const struct column *colum
     note_add(self->notes, &(struct note){self->target->index, NOTE_UNFIT, bytes_text(column->name),
                                          bytes_text(self->why->message)});
     err_clear(self->why);
+    note_key(*self);
     self->faulty = NULL;
     *cell = (struct cell){.state = CELL_NULL};
     return true;
@@ -250,4 +274,6 @@ void convert_for_target(struct conversion *self, const struct target *target)
         convert_delete(self);
     else
         convert_row(self);
+    if (self->faulty && failed(self->why))
+        note_key(*self);
 }

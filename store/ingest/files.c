@@ -116,6 +116,9 @@ static void take_job(struct files *self, struct job *job, struct origin *origin)
     if (origin->first_line == 0)
         ingest->rejects.header = dialect_header(job->chunk.dialect);
     origin->first_line = job->chunk.first_line;
+    if (job->chunk.insert)
+        whole_cover_table(ingest, (const char *)job->chunk.insert->database.data,
+                          (const char *)job->chunk.insert->table.data);
     if (job->is_encoded && job->schema == ingest->schema)
         sequence_encodings(ingest, &job->encodings, origin);
     else
@@ -182,6 +185,9 @@ static void read_file(struct files *self, const char *path)
                             .input = input_state_find(ingest, NULL)};
     self->input = input_open(
         path, reading, reading->kind ? schema_find(schema, ingest->only) : NULL, &ingest->err);
+    if (self->input && input_dump(self->input) && reading->kind != DW_INPUT_SQL)
+        err_set(&ingest->err, DW_USAGE, "%s is a dump, and cannot be read among files of rows",
+                path);
     share_schema(self, schema);
     struct pipeline_plan plan = {self, self->jobs, JOBS, sizeof(struct job), read_job, encode_job};
     struct pipeline *pipeline = failed(&ingest->err) ? NULL : pipeline_start(&plan, &ingest->err);
@@ -191,6 +197,8 @@ static void read_file(struct files *self, const char *path)
         input_cancel(self->input);
         pipeline_stop(pipeline);
         input_state_end_file(origin.input);
+        if (input_dump(self->input))
+            whole_end_dump(ingest, input_dump(self->input), origin.name);
         self->done_bytes += input_size(self->input);
     }
     ingest->rejects.header.size = 0;

@@ -75,7 +75,8 @@ static void check_source(dw_ingest *self)
     const dw_ingest_request *options = &self->options;
     dw_error *err = &self->err;
     bool plain = options->reading.kind != DW_INPUT_EVENTS;
-    if (plain && !options->source)
+    bool is_dump = options->reading.kind == DW_INPUT_SQL;
+    if (plain && !is_dump && !options->source)
         err_set(err, DW_USAGE, worded("plain rows need a source that takes them"));
     if (plain && options->day == DW_DAY_NONE && !options->at)
         err_set(err, DW_USAGE, worded("plain rows need the day that they belong to"));
@@ -89,10 +90,8 @@ static void check_source(dw_ingest *self)
     if (source->kind == KIND_LIVE)
         err_set(err, DW_USAGE, "'%s' is fed by its route, and has no source", source->name);
     source = source->source ? source->source : source;
-    if (options->full && !source->apply_deletes)
-        err_set(err, DW_USAGE,
-                worded("a full ingest deletes keys, and %s has no \"deletes\": \"apply\""),
-                source->name);
+    if (!is_dump) /* a dump may lack the source's table */
+        whole_cover(self, source);
     snprintf(self->only, sizeof self->only, "%s", source->name);
     self->setup.only = self->only;
 }
@@ -135,7 +134,7 @@ static void set_up(dw_ingest *self)
     self->setup.reading = self->options.reading;
     self->encoder = encoder_new(&self->setup, err);
     self->batch = sorter_new(self->store->folder, err);
-    rejects_open(&self->rejects, self->store, self->options.rejects_path, err);
+    rejects_open(&self->rejects, self->store, &self->txn, self->options.rejects_path, err);
 }
 
 dw_status dw_ingest_open(dw_store *store, const dw_ingest_options *options, dw_ingest **ingest,
@@ -169,7 +168,8 @@ dw_status dw_ingest_open_with(dw_store *store, const dw_ingest_request *request,
     self->run = self->committed = run_start(store, "ingest", self->options.day);
     self->rejects.file = -1;
     self->sealed.err = self->chunk.text.err = self->bootstraps.err = &self->err;
-    self->fates.err = self->scratch.err = self->logs.lineages.err = &self->err;
+    self->whole.members.err = self->fates.err = self->scratch.err = self->logs.lineages.err =
+        &self->err;
     self->census.seen.err = self->census.arena.err = self->heritage.changes.err = &self->err;
     self->heritage.old_keys.err = self->heritage.live_rows.err = &self->err;
     encodings_init(&self->encodings, &self->err);
@@ -197,6 +197,7 @@ void dw_ingest_close(dw_ingest *self)
     buf_free(&self->sealed);
     buf_free(&self->chunk.text);
     buf_free(&self->fates);
+    buf_free(&self->whole.members);
     census_free(&self->census);
     heritage_free(&self->heritage);
     buf_free(&self->scratch);
@@ -301,6 +302,7 @@ static void withhold(dw_ingest *self)
 static void end_run(dw_ingest *self, dw_error *refusal)
 {
     doubts_end(&self->doubts, self->store);
+    self->whole.ending = true;
     judge(self, refusal);
     self->run.outcome = failed(refusal) ? RUN_FAILED : RUN_DONE;
     if (failed(refusal))

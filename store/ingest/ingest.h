@@ -25,6 +25,7 @@
 #include "ingest/inherit.h"
 #include "ingest/rejects.h"
 #include "ingest/source.h"
+#include "ingest/whole.h"
 
 /* What an input's earlier lines mean for its later ones. An input is a followed file or a Kafka
  * partition, which have names and are resumed after a restart; or else all that an ingest reads. */
@@ -93,8 +94,7 @@ struct dw_ingest {
     struct buf fates; /* two bits for each of them */
     struct census census;
     struct buf scratch;
-    uint64_t digest; /* of all rows, for `--full` */
-    bool replaced;   /* `--replace` has removed the old rows */
+    struct whole whole;
 
     struct rejects rejects;
     bool uncommitted;

@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "catalog/ledger.h"
-
 enum { WARNINGS_MAX = 20, LINES_BYTES_MAX = 4 << 20 };
 
-void rejects_open(struct rejects *self, const dw_store *store, const char *path, dw_error *err)
+void rejects_open(struct rejects *self, dw_store *store, const struct txn *writing,
+                  const char *path, dw_error *err)
 {
     *self = (struct rejects){.store = store,
+                             .writing = writing,
                              .path = path,
                              .file = -1,
                              .lines.err = err,
@@ -57,11 +57,13 @@ static void write_lines(struct rejects *self)
 /* Takes the next pending reject, and stores it unless `txn` is NULL. */
 static void take_pending(struct unpack *in, const struct txn *txn, uint64_t run)
 {
-    struct bytes origin = take_counted(in);
-    uint64_t line = take_varint(in);
-    struct bytes reason = take_counted(in);
+    struct reject reject = {.origin = take_counted(in)};
+    reject.line = take_varint(in);
+    reject.reason = take_counted(in);
+    reject.relation = take_counted(in);
+    reject.key = take_counted(in);
     if (txn)
-        reject_put(txn, run, origin, line, reason);
+        reject_put(txn, run, &reject);
 }
 
 static void keep_newest(struct rejects *self)
@@ -75,23 +77,38 @@ static void keep_newest(struct rejects *self)
     self->pending.size = in.left;
 }
 
-static void add_pending(struct rejects *self, const char *origin, uint64_t line,
-                        struct bytes reason)
+static void warn(const struct rejects *self, const struct reject *reject, const char *verdict)
 {
-    buf_counted(&self->pending, bytes_text(origin));
-    buf_varint(&self->pending, line);
-    buf_counted(&self->pending, reason);
+    struct buf reason = {.err = self->pending.err};
+    struct txn own = {0};
+    if (self->writing->kv || txn_read(&own, self->store, NULL, NULL, reason.err))
+        reject_write_reason(own.kv ? &own : self->writing, reject, &reason);
+    txn_abort(&own);
+    if (!failed(reason.err))
+        store_notice(self->store, "%.*s:%" PRIu64 ": %s%s", BYTES_ARGS(reject->origin),
+                     reject->line, verdict, buf_string(&reason));
+    buf_free(&reason);
+}
+
+static void add_pending(struct rejects *self, const struct reject *reject, const char *verdict)
+{
+    if (self->since_commit++ < WARNINGS_MAX)
+        warn(self, reject, verdict);
+    buf_counted(&self->pending, reject->origin);
+    buf_varint(&self->pending, reject->line);
+    buf_counted(&self->pending, reject->reason);
+    buf_counted(&self->pending, reject->relation);
+    buf_counted(&self->pending, reject->key);
     if (++self->pending_count == (size_t)2 * REJECTS_KEPT)
         keep_newest(self);
 }
 
-void rejects_add_unfit(struct rejects *self, const char *origin, uint64_t line, struct bytes reason)
+void rejects_add_unfit(struct rejects *self, struct reject reject)
 {
     char text[sizeof((dw_error *)NULL)->message + 32];
-    snprintf(text, sizeof text, "%.*s; stored as NULL", BYTES_ARGS(reason));
-    if (self->since_commit++ < WARNINGS_MAX)
-        store_notice(self->store, "%s:%" PRIu64 ": %s", origin, line, text);
-    add_pending(self, origin, line, bytes_text(text));
+    snprintf(text, sizeof text, "%.*s; stored as NULL", BYTES_ARGS(reject.reason));
+    reject.reason = bytes_text(text);
+    add_pending(self, &reject, "");
 }
 
 void rejects_blame(struct rejects *self, const struct relation *relation, enum drift_fault fault,
@@ -122,13 +139,9 @@ static void put_faults(const struct rejects *self, const struct txn *txn)
     }
 }
 
-void rejects_add(struct rejects *self, const char *origin, uint64_t line, struct bytes reason,
-                 struct bytes text)
+void rejects_add(struct rejects *self, struct reject reject, struct bytes text)
 {
-    if (self->since_commit++ < WARNINGS_MAX)
-        store_notice(self->store, "%s:%" PRIu64 ": rejected: %.*s", origin, line,
-                     BYTES_ARGS(reason));
-    add_pending(self, origin, line, reason);
+    add_pending(self, &reject, "rejected: ");
     if (self->file < 0 || text.data == self->last_text)
         return;
     self->last_text = text.data;

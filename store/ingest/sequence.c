@@ -24,10 +24,26 @@ static uint64_t line_of(const struct taking *taking)
     return taking->origin->first_line + taking->item->line;
 }
 
+/* The reason is about that relation; or with SIZE_MAX, about the last one that the event reached.
+ */
+static struct reject reject_of(const dw_ingest *self, const struct taking *taking,
+                               struct bytes reason, size_t relation)
+{
+    struct reject reject = {bytes_text(taking->origin->name), line_of(taking), .reason = reason};
+    struct note note;
+    for (struct unpack in = unpack_of(taking->notes); note_take(&in, &note);) {
+        if (note.kind == NOTE_KEY && (relation == SIZE_MAX || relation == note.relation)) {
+            reject.relation = bytes_text(self->schema->relations[note.relation].name);
+            reject.key = note.name;
+        }
+    }
+    return reject;
+}
+
 static void reject(dw_ingest *self, const struct taking *taking, struct bytes reason)
 {
     self->run.tallies[TALLY_REJECTED]++;
-    rejects_add(&self->rejects, taking->origin->name, line_of(taking), reason, taking->item->text);
+    rejects_add(&self->rejects, reject_of(self, taking, reason, SIZE_MAX), taking->item->text);
 }
 
 /* For an event that was encoded, and has turned out to be no good. */
@@ -51,7 +67,7 @@ static void take_notes(dw_ingest *self, const struct taking *taking, bool is_sto
             rejects_blame(&self->rejects, relation, DRIFT_REJECTED, note.name);
         } else if (note.kind == NOTE_UNFIT && is_stored) {
             rejects_blame(&self->rejects, relation, DRIFT_UNFIT, note.name);
-            rejects_add_unfit(&self->rejects, taking->origin->name, line_of(taking), note.detail);
+            rejects_add_unfit(&self->rejects, reject_of(self, taking, note.detail, note.relation));
         }
     }
 }

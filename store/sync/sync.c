@@ -160,7 +160,9 @@ static void apply_route(dw_sync *self, struct json_parser *parser, enum op op, s
     if (why.code == DW_STORE)
         err_copy(self->err, &why);
     else if (failed(&why))
-        rejects_add(&ingest->rejects, self->input, 0, bytes_text(why.message), (struct bytes){0});
+        rejects_add(&ingest->rejects,
+                    (struct reject){bytes_text(self->input), .reason = bytes_text(why.message)},
+                    (struct bytes){0});
     ingest->run.tallies[failed(&why) ? TALLY_REJECTED : taken ? TALLY_STORED : TALLY_DUPLICATE]++;
 }
 

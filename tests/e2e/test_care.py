@@ -359,3 +359,21 @@ def test_a_wrong_forget_erases_nothing(w):
         assert word in w.messages("forget", *args, status=2)
     assert "has no rows" in w.messages("forget", "s", 2)
     assert len(w.rows("history", "z", 1)) == 4
+
+
+@pytest.mark.parametrize("unfit", ["reject", "null"])
+def test_rejects_stop_quoting_a_forgotten_keys_values(w, unfit):
+    def ingest(*rows):
+        lines = (event("insert", at(1), {"age": age, "id": key}) + "\n" for key, age in rows)
+        return w.messages("ingest", stdin="".join(lines), status=None)
+
+    w.init({"age": "int", "id": "int"}, source={"unfit": unfit})
+    ingest((1, "secret-early"), (1, 'a" secret'), (2, "shown-early"))
+    w.run("forget", "s", 1)
+    said = ingest((1, "secret-late"), (2, "shown-late"))
+    assert "secret" not in said and "shown-late" in said
+    assert [row["reason"].removesuffix("; stored as NULL") for row in w.rows("rejects")] == [
+        "age: the value is not a number", "age: the value does not fit", 'age: "shown-early" is not a number',
+        "age: the value is not a number", 'age: "shown-late" is not a number']
+    w.run("compact")
+    assert not w.holds("secret-") and w.holds("shown-early")

@@ -122,7 +122,8 @@ static void only_the_newest_rejects_are_kept(void **state)
     struct fixture *f = *state;
     begin(f);
     for (uint64_t line = 1; line <= REJECTS_KEPT + 5; line++)
-        reject_put(&f->txn, 1, bytes_text("caf\xe9.jsonl"), line, bytes_text("no"));
+        reject_put(&f->txn, 1,
+                   &(struct reject){bytes_text("caf\xe9.jsonl"), line, .reason = bytes_text("no")});
     assert_true(txn_commit(&f->txn));
 
     const struct {

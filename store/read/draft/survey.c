@@ -187,7 +187,7 @@ void survey_file(struct survey *survey, const char *path, const dw_reading *read
     }
     if (input && input_dump(input))
         note_dump(&visit, input_dump(input));
-    if (dialect_header(chunk.dialect).size && !failed(survey->err))
+    if (chunk.dialect && chunk.dialect->header.size && !failed(survey->err))
         note_header(&visit, chunk.dialect);
     buf_free(&chunk.text);
     reader_free(reader);

@@ -57,12 +57,20 @@ static void set_unreadable(const struct row_reading *row, const char *cause)
     row->node->meaning = MEANING_UNREADABLE;
 }
 
-/* ZEROFILL's zeros are no part of the value. */
+static bool is_padded(struct bytes digits)
+{
+    return digits.size > 1 && digits.data[0] == '0' && digits.data[1] >= '0' &&
+           digits.data[1] <= '9';
+}
+
+/* ZEROFILL's zeros are no part of the value. A number such as -007 is no JSON, so it is a string.
+ */
 static void set_number(const struct row_reading *row, struct bytes text)
 {
-    while (text.size > 1 && text.data[0] == '0' && text.data[1] >= '0' && text.data[1] <= '9')
+    while (is_padded(text))
         text = bytes_of(text.data + 1, text.size - 1);
-    set_value(row, JSON_NUMBER, text);
+    bool is_json = text.data[0] != '-' || !is_padded(bytes_of(text.data + 1, text.size - 1));
+    set_value(row, is_json ? JSON_NUMBER : JSON_STRING, text);
 }
 
 static void set_bits(const struct row_reading *row, struct bytes bytes)
