@@ -452,7 +452,8 @@ typedef struct dw_load_options {
 } dw_load_options;
 
 /* Restates what is stale, in one transaction, then loads each missing day in one of its own. The
- * report has a row per table. DW_USAGE for a day after today. */
+ * report has a row per table. DW_USAGE for a day after today. DW_DATA if a SQL table's statement
+ * failed: the tables that do not read it are loaded, and the report is made, all the same. */
 DW_API dw_status dw_load(dw_store *store, const dw_load_options *options, dw_rows **report,
                          dw_error *err);
 
@@ -534,8 +535,13 @@ typedef struct dw_query_request {
     const char *sql;
     const dw_parameter *parameters; /* copied */
     size_t parameter_count;
+    /* The statement sees the store as it stood after loading this day, which is its `:day`. By
+     * default it sees everything, and `:day` is the last day that every table has loaded. */
+    dw_day as_of;
+    bool refuse_mask; /* mask() is DW_USAGE: for callers who must not test guesses at a value */
 } dw_query_request;
 
+/* Unlike dw_query, it gives a timestamp column as DW_TIMESTAMP, not as text. */
 DW_API dw_status dw_query_with(dw_store *store, const dw_query_request *request, dw_rows **rows,
                                dw_error *err);
 

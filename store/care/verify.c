@@ -205,6 +205,8 @@ static void check_commit(struct verify *verify, bool deep)
         release_parts(verify);
         if (relation->source && enter_relation(verify, relation))
             verify_refold(verify);
+        else if (relation_is_daily(relation) && enter_relation(verify, relation))
+            verify_rerun(verify);
     }
 }
 

@@ -44,4 +44,7 @@ entry_check verify_event, verify_moved, verify_mark, verify_live_row, verify_gon
 /* Folds the table's days again, but for the sealed and the stale ones, and compares. */
 void verify_refold(struct verify *verify);
 
+/* The same for a SQL table, whose statement is run again. */
+void verify_rerun(struct verify *verify);
+
 #endif

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/day.h"
+#include "load/compute.h"
 #include "table/replay.h"
 
 struct refold {
@@ -127,4 +128,34 @@ void verify_refold(struct verify *verify)
         refold_keys(&refold);
     replay_close(refold.replay);
     buf_free(&refold.kept);
+}
+
+void verify_rerun(struct verify *verify)
+{
+    const struct txn *txn = &verify->txn;
+    const struct state *state = &verify->state;
+    const char *name = verify->relation->name;
+    dw_day stale = state_stale_from(txn, verify->relation);
+    dw_day through = stale ? stale - 1 : state->loaded_through;
+    dw_day day =
+        state->first_day > state->sealed_through ? state->first_day : state->sealed_through + 1;
+    if (stale != DW_DAY_NONE)
+        store_notice(txn->store, "%s is stale from %s: only earlier days are run again", name,
+                     DAY_TEXT(stale));
+    verify->table.compute = compute_day;
+    for (; state->first_day && day <= through && verify_settle(verify, (struct bytes){0}); day++) {
+        store_progress(txn->store, worded("deep verify"), "days",
+                       (uint64_t)(day - state->first_day),
+                       (uint64_t)(through - state->first_day) + 1);
+        if (!derived_day_holds(&verify->table, day))
+            kv_damaged(kv_partition(txn->kv, name, day),
+                       "its statement gives other rows; or else that depends on the order of rows");
+        if (txn->err->code == DW_DATA) { /* for want of the mask key, say */
+            store_notice(txn->store, "%s is not checked from %s on: %s", name, DAY_TEXT(day),
+                         txn->err->message);
+            err_clear(txn->err);
+            return;
+        }
+    }
+    verify_settle(verify, (struct bytes){0});
 }

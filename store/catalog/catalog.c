@@ -66,8 +66,10 @@ void catalog_create(struct kv_txn *kv, struct bytes definition, const struct sch
     catalog_put_number(kv, "generation", 1);
     catalog_put_number(kv, "keyed-identity", schema->keyed);
     catalog_put(kv, "definition", definition);
-    SCHEMA_EACH (relation, schema)
+    SCHEMA_EACH (relation, schema) {
         slots_save(kv, relation);
+        catalog_put_reads(kv, relation);
+    }
 }
 
 uint64_t catalog_generation(struct kv_txn *kv)
@@ -131,6 +133,7 @@ const struct schema *catalog_schema(struct kv_txn *kv, const struct migrations *
     schema->generation = catalog_generation(kv);
     schema->keyed_identity = catalog_get_number(kv, "keyed-identity");
     load_origins(kv, schema);
+    catalog_load_reads(kv, schema);
     routes_load(kv, schema, routes);
     for (size_t i = 0; i < schema->relation_count && !failed(err); i++)
         slots_load(kv, &schema->relations[i], &schema->arena);

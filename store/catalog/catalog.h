@@ -55,6 +55,15 @@ void slots_load(struct kv_txn *kv, struct relation *relation, struct arena *aren
 
 void slots_remove(struct kv_txn *kv, const struct relation *relation);
 
+/* ---- reads.c: what the statements of views and SQL tables read ---- */
+
+/* These do nothing for other relations. */
+void catalog_put_reads(struct kv_txn *kv, const struct relation *table);
+void catalog_remove_reads(struct kv_txn *kv, const struct relation *table);
+
+/* Sets their `reads`, and the schema's order. */
+void catalog_load_reads(struct kv_txn *kv, struct schema *schema);
+
 /* ---- route_record.c ---- */
 
 /* Adds the live tables, at most `count`, to a schema that has room for them. */

@@ -51,18 +51,12 @@ struct relation *define_relation(const struct compiler *compiler, const struct n
     return relation;
 }
 
-const struct column *define_listed(const struct node *node, const struct column *columns,
-                                   size_t count)
+const struct column *define_named(const struct node *node, const struct column *columns,
+                                  size_t count)
 {
     const char *name = node_text(node);
     if (!name)
         return NULL;
-    for (const cJSON *other = node->parent->json->child; other != node->json; other = other->next) {
-        if (strcmp(other->valuestring, name) == 0) {
-            node_fail(node, "\"%s\" is listed twice", name);
-            return NULL;
-        }
-    }
     for (size_t i = 0; i < count; i++) {
         if (strcmp(columns[i].name, name) == 0)
             return &columns[i];
@@ -76,10 +70,28 @@ const struct column *define_listed(const struct node *node, const struct column 
     return NULL;
 }
 
+const struct column *define_listed(const struct node *node, const struct column *columns,
+                                   size_t count)
+{
+    const char *name = node_text(node);
+    if (!name)
+        return NULL;
+    for (const cJSON *other = node->parent->json->child; other != node->json; other = other->next) {
+        if (strcmp(other->valuestring, name) == 0) {
+            node_fail(node, "\"%s\" is listed twice", name);
+            return NULL;
+        }
+    }
+    return define_named(node, columns, count);
+}
+
 bool define_unreserved(const struct node *node, enum relation_kind kind, const char *name)
 {
     for (size_t i = 0; i < kind_traits[kind].added_count; i++) {
         const char *added = added_column_name(kind_traits[kind].added[i]);
+        if (strcasecmp(name, added) == 0 && kind == KIND_SQL)
+            return node_fail(node, "every SQL table has a column \"%s\" of its own: its day",
+                             added);
         if (strcasecmp(name, added) == 0)
             return node_fail(node,
                              "every %s has a column \"%s\" of its own; give the source's column "
@@ -231,36 +243,38 @@ static void check_mask_agrees(const struct node *node, const struct schema *sche
     }
 }
 
-static void define_columns(const struct compiler *compiler, const struct node *columns,
-                           struct relation *source)
+void define_columns(const struct compiler *compiler, const struct node *columns,
+                    struct relation *relation)
 {
     if (!node_map(columns, DW_COLUMNS_MAX, "columns"))
         return;
-    source->columns =
+    relation->columns =
         arena_alloc(&compiler->schema->arena, node_size(columns) + 1, sizeof(struct column));
     NODE_EACH (node, columns) {
-        struct column *column = &source->columns[source->column_count++];
+        struct column *column = &relation->columns[relation->column_count++];
         column->from = column->name = keep(compiler, name_of(&node, node.name, column_name_fault));
-        define_unreserved(&node, KIND_SOURCE, node.name);
+        define_unreserved(&node, relation->kind, node.name);
         if (cJSON_IsObject(node.json))
             define_column_options(compiler, &node, column);
         else
             define_type(&node, &column->type);
         if (compiler->thorough && !failed(node.err)) {
-            check_column_names(&node, source, column);
-            check_mask_agrees(&node, compiler->schema, source, column);
+            check_column_names(&node, relation, column);
+            if (relation->kind == KIND_SOURCE)
+                check_mask_agrees(&node, compiler->schema, relation, column);
         }
     }
 }
 
-static void define_key(const struct node *key, struct relation *source)
+void define_key(const struct node *key, size_t least, struct relation *relation)
 {
-    node_list(key, 1, DW_KEY_COLUMNS_MAX, "key columns");
+    node_list(key, least, DW_KEY_COLUMNS_MAX, "key columns");
     NODE_EACH (node, key) {
-        const struct column *column = define_listed(&node, source->columns, source->column_count);
+        const struct column *column =
+            define_listed(&node, relation->columns, relation->column_count);
         if (column) {
-            source->key[source->key_count++] = column;
-            source->columns[column - source->columns].in_key = true;
+            relation->key[relation->key_count++] = column;
+            relation->columns[column - relation->columns].in_key = true;
         }
     }
 }
@@ -286,7 +300,7 @@ static void define_source(const struct compiler *compiler, const struct node *no
     if (upstream)
         upstream_set(source, bytes_text(upstream), &compiler->schema->arena);
     define_columns(compiler, &columns, source);
-    define_key(&key, source);
+    define_key(&key, 1, source);
     source->apply_deletes = node_choice(&deletes, WORDS("ignore", "apply"), 0);
     source->absent_is_null = chooses_null(node, "absent", "keep");
     source->unfit_is_null = chooses_null(node, "unfit", "reject");

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "catalog/definition.h"
+#include "catalog/names.h"
 
 /* The relation of that kind which a string names. */
 static const struct relation *named_relation(const struct schema *schema, const struct node *node,
@@ -26,10 +27,10 @@ static const struct relation *named_relation(const struct schema *schema, const 
     return NULL;
 }
 
-static void offer_column(struct buf *offer, const struct column *origin,
+static void offer_column(struct buf *offer, const char *name, const struct column *origin,
                          const struct lookup *lookup)
 {
-    struct column column = {.name = origin->name,
+    struct column column = {.name = name,
                             .type = origin->type,
                             .in_key = origin->in_key && !lookup,
                             .origin = origin,
@@ -38,19 +39,37 @@ static void offer_column(struct buf *offer, const struct column *origin,
     buf_add(offer, &column, sizeof column);
 }
 
-static void offer_looked_up(struct buf *offer, const struct node *node, const struct lookup *lookup)
+/* A member of an object gives the column a name of its own. */
+static const struct column *looked_up_column(const struct node *node, const struct relation *zipper)
 {
-    const struct column *origin =
-        define_listed(node, lookup->table->columns, lookup->table->column_count);
-    if (!origin)
+    if (!node->name)
+        return define_listed(node, zipper->columns, zipper->column_count);
+    const char *fault = column_name_fault(bytes_text(node->name));
+    if (fault)
+        node_fail(node, "the name \"%.200s\" %s", node->name, fault);
+    return define_named(node, zipper->columns, zipper->column_count);
+}
+
+static void offer_looked_up(const struct compiler *compiler, struct buf *offer,
+                            const struct node *node, const struct lookup *lookup)
+{
+    const struct column *origin = looked_up_column(node, lookup->table);
+    const char *name = !origin || !node->name
+                           ? NULL
+                           : arena_string(&compiler->schema->arena, bytes_text(node->name));
+    if (!origin || failed(node->err))
         return;
+    name = name ? name : origin->name;
     for (size_t i = 0; i < BUF_COUNT(offer, struct column); i++) {
         const struct column *other = BUF_ITEMS(offer, struct column) + i;
-        if (strcasecmp(other->name, origin->name) == 0)
-            node_fail(node, "%s already gives a column \"%s\"; rename one in its source",
-                      other->lookup ? "an earlier lookup" : "the table's source", other->name);
+        if (strcasecmp(other->name, name) == 0)
+            node_fail(node,
+                      "%s already gives a column \"%s\"; rename one, with \"columns\": "
+                      "{\"new_name\": \"%s\"}",
+                      other->lookup ? "an earlier lookup" : "the table's source", other->name,
+                      origin->name);
     }
-    offer_column(offer, origin, lookup);
+    offer_column(offer, name, origin, lookup);
 }
 
 static void define_lookups(const struct compiler *compiler, const struct node *lookups,
@@ -66,9 +85,12 @@ static void define_lookups(const struct compiler *compiler, const struct node *l
         struct node zipper = node_member(&node, "table"), taken = node_member(&node, "columns");
         struct lookup *lookup = &table->lookups[table->lookup_count++];
         lookup->table = named_relation(compiler->schema, &zipper, KIND_ZIPPER);
-        node_list(&taken, 1, DW_COLUMNS_MAX, "columns");
+        if (cJSON_IsObject(taken.json) && taken.json->child)
+            node_map(&taken, DW_COLUMNS_MAX, "columns");
+        else
+            node_list(&taken, 1, DW_COLUMNS_MAX, "columns");
         NODE_EACH (column, &taken)
-            offer_looked_up(offer, &column, lookup);
+            offer_looked_up(compiler, offer, &column, lookup);
     }
 }
 
@@ -199,6 +221,9 @@ static void list_reads(const struct compiler *compiler, struct relation *table)
 static void define_folded(const struct compiler *compiler, const struct node *node,
                           struct relation *table)
 {
+    if (!node_options(node, WORDS("kind", "source", "columns", "nulls", "track", "lookups",
+                                  "complete_on", "starts_on")))
+        return;
     struct node source = node_member(node, "source"), nulls = node_member(node, "nulls");
     struct node track = node_member(node, "track"), lookups = node_member(node, "lookups");
     struct node complete_on = node_member(node, "complete_on");
@@ -215,7 +240,7 @@ static void define_folded(const struct compiler *compiler, const struct node *no
 
     struct buf offer = {.err = node->err};
     for (size_t i = 0; i < table->source->column_count; i++)
-        offer_column(&offer, &table->source->columns[i], NULL);
+        offer_column(&offer, table->source->columns[i].name, &table->source->columns[i], NULL);
     define_lookups(compiler, &lookups, table, &offer);
     pick_columns(compiler, node, table, &offer);
     NODE_EACH (lookup, &lookups)
@@ -240,7 +265,7 @@ static const struct definer {
 static const struct definer *definer_of(const struct node *node)
 {
     if (!node_options(node, WORDS("kind", "source", "columns", "nulls", "track", "lookups",
-                                  "complete_on", "starts_on")))
+                                  "complete_on", "starts_on", "sql", "key", "first_day")))
         return NULL;
     const char *names[COUNT_OF(definers)];
     for (size_t i = 0; i < COUNT_OF(definers); i++)

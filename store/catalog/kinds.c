@@ -6,6 +6,9 @@ const struct kind_traits kind_traits[KIND_COUNT] = {
                      .added = {SHOWN_START, SHOWN_END, SHOWN_DT}},
     [KIND_SNAPSHOT] = {"snapshot", .is_table = true, .is_loaded = true, .added_count = 1,
                        .added = {SHOWN_DT}},
+    [KIND_VIEW] = {"view", .is_table = true},
+    [KIND_SQL] = {"sql", .is_table = true, .is_loaded = true, .added_count = 1,
+                  .added = {SHOWN_DT}},
     [KIND_LIVE] = {"live", .added_count = 0},
 };
 

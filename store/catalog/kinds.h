@@ -6,15 +6,23 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum relation_kind { KIND_SOURCE, KIND_ZIPPER, KIND_SNAPSHOT, KIND_LIVE, KIND_COUNT };
+enum relation_kind {
+    KIND_SOURCE,
+    KIND_ZIPPER,
+    KIND_SNAPSHOT,
+    KIND_VIEW,
+    KIND_SQL,
+    KIND_LIVE,
+    KIND_COUNT
+};
 
 /* What a shown column is: a declared one, or one that the kind adds after those. */
 enum shown { SHOWN_COLUMN, SHOWN_START, SHOWN_END, SHOWN_OP, SHOWN_TIME, SHOWN_DT };
 
 struct kind_traits {
     const char *name;
-    bool is_table;  /* it is defined under "tables", and has a struct table_kind */
-    bool is_loaded; /* `load` writes its rows */
+    bool is_table;  /* it is defined under "tables", */
+    bool is_loaded; /* `load` writes its rows, and it has a struct table_kind */
     size_t added_count;
     enum shown added[3];
 };

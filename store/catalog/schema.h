@@ -60,6 +60,10 @@ struct relation {
     const struct relation **reads; /* the sources and tables that its rows are made from */
     size_t read_count;
 
+    /* Views and SQL tables. */
+    const char *sql;  /* NULL for any other relation */
+    dw_day first_day; /* a SQL table's option, or DW_DAY_NONE */
+
     /* Tables that are folded from a source. */
     const struct relation *source; /* NULL for any other relation */
     bool keep_on_null;
@@ -105,6 +109,18 @@ static inline bool relation_is_table(const struct relation *relation)
 static inline bool relation_is_loaded(const struct relation *relation)
 {
     return kind_traits[relation->kind].is_loaded;
+}
+
+/* Whether it stores nothing, and is read by running its statement. */
+static inline bool relation_is_view(const struct relation *relation)
+{
+    return relation->sql && !relation_is_loaded(relation);
+}
+
+/* Whether it is a SQL table: each day's partition is a whole result. */
+static inline bool relation_is_daily(const struct relation *relation)
+{
+    return relation->sql && relation_is_loaded(relation);
 }
 
 /* Whether its rows are versions, with a start_date and an end_date. */

@@ -19,6 +19,7 @@ enum {
     OF_SOURCE = 1 << KIND_SOURCE,
     OF_ZIPPER = 1 << KIND_ZIPPER,
     OF_SNAPSHOT = 1 << KIND_SNAPSHOT,
+    OF_SQL = 1 << KIND_SQL,
     OF_LIVE = 1 << KIND_LIVE,
 };
 
@@ -55,6 +56,8 @@ enum side_key {
     X(SIDE_ENDS, "ends", OF_ZIPPER, BY_OTHER)                                                      \
     X(SIDE_WHERE, "where", OF_SNAPSHOT, BY_ROW)                                                    \
     X(SIDE_LOOKUP_INDEX, "asked", OF_SNAPSHOT, BY_OTHER)                                           \
+    X(SIDE_LEFT, "left", OF_SNAPSHOT, BY_ROW_DAY)                                                  \
+    X(SIDE_READS, "reads", OF_SQL, BY_OTHER)                                                       \
     X(SIDE_BEFORE, "before", OF_ZIPPER | OF_SNAPSHOT, BY_ROW_DAY)                                  \
     X(SIDE_STALE, "stale", OF_ZIPPER | OF_SNAPSHOT, BY_ROW)
 

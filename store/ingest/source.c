@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "catalog/sides.h"
+#include "table/reads.h"
 
 /* The search for an event to follow gives up after this many that are too late, or a busy key's
  * late file would cost the square of its events. */
@@ -89,6 +90,10 @@ void source_make_stale(struct source_writer *self, const struct record *event, d
         else
             stale_key(self->txn, fed[i].table, &fed[i].state, event->key, day);
     }
+    struct source_day *cached = source_day(self, day);
+    if (!cached->told_readers)
+        readers_tell(self->txn, self->source, day, day, day);
+    cached->told_readers = true;
 }
 
 static void note_touched(struct source_writer *self, uint64_t run, dw_day day)

@@ -40,7 +40,7 @@ struct source_writer {
         dw_day day;
         struct kv_part *part;
         uint64_t touched_by; /* a run that is known to be noted for the day */
-        bool noted_dump, noted_change;
+        bool noted_dump, noted_change, told_readers;
     } days[SOURCE_DAYS_CACHED];
     struct buf value, cells;
     struct buf refilled; /* for each slot, the earliest dw_day on which an event gained it */

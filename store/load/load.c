@@ -6,11 +6,14 @@
  * 1. Tables are brought up in the schema's order, so each finds what it reads mended and loaded.
  * 2. A transaction restates all that is stale and loads one day that has work, in every wanted
  *    table. So a kill loses one day at most, and never leaves a table ahead of one that it reads.
- * 3. Each transaction decides afresh from the store, so loads that run at once share the days. */
+ * 3. Each transaction decides afresh from the store, so loads that run at once share the days.
+ * 4. A SQL table whose statement fails is *held* for the rest of the run, and so is each table that
+ *    has to wait for it. The others go on, and the run then fails. */
 #include <assert.h>
 #include <stdio.h>
 
 #include "base/day.h"
+#include "load/compute.h"
 #include "row/rows.h"
 #include "table/kind.h"
 
@@ -28,6 +31,7 @@ struct account {
     dw_day from; /* the first day that it loaded */
     dw_day through;
     dw_day restated_from;
+    bool held;
     uint64_t tallies[TALLY_COUNT];
 };
 
@@ -37,6 +41,7 @@ struct load {
     struct run run;
     struct buf needs; /* a struct need for each relation of the transaction's schema */
     struct buf accounts;
+    dw_error failure;    /* the first of a statement */
     struct account lost; /* stands in when memory runs out */
 };
 
@@ -57,6 +62,15 @@ static struct account *account_of(struct load *self, const struct relation *tabl
     *account = (struct account){0};
     snprintf(account->table, sizeof account->table, "%s", table->name);
     return account;
+}
+
+static bool is_held(const struct load *self, const struct relation *table)
+{
+    const struct account *accounts = BUF_ITEMS(&self->accounts, struct account);
+    for (size_t i = 0; i < BUF_COUNT(&self->accounts, struct account); i++)
+        if (accounts[i].held && strcmp(accounts[i].table, table->name) == 0)
+            return true;
+    return false;
 }
 
 static struct need *need_of(const struct load *self, const struct relation *relation)
@@ -91,35 +105,63 @@ static bool is_wanted(const struct load *self, const struct relation *relation)
     return relation_is_loaded(relation) && need_of(self, relation)->wanted;
 }
 
-/* Restates the table if it is stale, and loads it through `day`. */
-static bool bring_up(struct load *self, const struct relation *relation, dw_day day)
+static void note_failure(struct load *self, const dw_error *failure)
 {
-    const struct table_kind *kind = table_kind(relation);
-    struct state state = state_get(&self->txn, relation);
-    dw_day stale = day_earliest(state.stale_keys_from, state.stale_all_from);
-    struct account *account = account_of(self, relation);
-    account->through = latest(state.loaded_through, day);
-    if (!stale && state.loaded_through >= day)
-        return false;
-    if (state.loaded_through < day && !account->from)
-        account->from = state.loaded_through
-                            ? state.loaded_through + 1
-                            : day_earliest(day, kind->next_day(&self->txn, relation, DAY_FIRST));
-    account->restated_from = day_earliest(account->restated_from, stale);
-    self->run.restated_from = day_earliest(self->run.restated_from, stale);
+    if (failed(&self->failure) && failed(failure))
+        store_notice(self->txn.store, "%s", failure->message);
+    err_copy(&self->failure, failure);
+}
 
+static void run_kind(struct load *self, const struct relation *relation, struct state *state,
+                     dw_day day, struct account *account)
+{
+    dw_error failure;
     struct table table;
+    err_clear(&failure);
     table_open(&table, &self->txn, relation);
-    kind->restate(&table, &state);
-    kind->load(&table, &state, day);
-    assert(failed(self->txn.err) || state.loaded_through >= day);
-    state_put(&self->txn, relation, &state);
+    table.compute = compute_day;
+    table.failure = &failure;
+    table.kind->restate(&table, state);
+    table.kind->load(&table, state, day);
+    state_put(&self->txn, relation, state);
     for (size_t i = 0; i < TALLY_COUNT; i++) {
         account->tallies[i] += table.tallies[i];
         self->run.tallies[i] += table.tallies[i];
     }
     table_close(&table);
-    return stale != DW_DAY_NONE;
+    account->held = failed(&failure);
+    note_failure(self, &failure);
+}
+
+/* Restates the table if it is stale, and loads it through `day`. False if the transaction should
+ * end here, because it has written too many partitions. */
+static bool bring_up(struct load *self, const struct relation *relation, dw_day day)
+{
+    struct state was = state_get(&self->txn, relation), state = was;
+    dw_day stale = day_earliest(state.stale_keys_from, state.stale_all_from);
+    struct account *account = account_of(self, relation);
+    account->through = state.loaded_through;
+    /* A SQL table's first day can move without anything having made it stale. */
+    if (account->held || (!stale && state.loaded_through >= day && !relation_is_daily(relation)))
+        return true;
+    dw_day from =
+        state.loaded_through
+            ? state.loaded_through + 1
+            : day_earliest(day, table_kind(relation)->next_day(&self->txn, relation, DAY_FIRST));
+    account->restated_from = day_earliest(account->restated_from, stale);
+    self->run.restated_from = day_earliest(self->run.restated_from, stale);
+
+    run_kind(self, relation, &state, day, account);
+    account->through = state.loaded_through;
+    if (!account->from && was.loaded_through < state.loaded_through && from <= state.loaded_through)
+        account->from = from;
+    bool behind = state.stale_keys_from || state.loaded_through < day;
+    assert(!behind || relation_is_daily(relation) || failed(self->txn.err));
+    bool moved = state.loaded_through != was.loaded_through || state.stale_keys_from != stale;
+    if ((stale || behind) && moved && kv_crowded(self->txn.kv))
+        return false;
+    account->held |= behind;
+    return true;
 }
 
 /* The next day on which a table has work, or DW_DAY_NONE if there is none up to the goal. */
@@ -127,7 +169,7 @@ static dw_day next_day(const struct load *self)
 {
     dw_day next = DW_DAY_NONE;
     SCHEMA_EACH (table, self->txn.schema) {
-        if (!is_wanted(self, table))
+        if (!is_wanted(self, table) || is_held(self, table))
             continue;
         dw_day loaded = state_get(&self->txn, table).loaded_through;
         next = day_earliest(next, table_kind(table)->next_day(&self->txn, table, loaded + 1));
@@ -135,15 +177,13 @@ static dw_day next_day(const struct load *self)
     return next <= self->options.day ? next : DW_DAY_NONE;
 }
 
-/* Returns false if it stops after a restatement, because the transaction has written too many
- * partitions. That leaves what a load of the tables so far would. */
+/* False if it stops where bring_up says to. That leaves what a load of the tables so far would. */
 static bool bring_all_up(struct load *self, dw_day day)
 {
     for (size_t i = 0; i < self->txn.schema->table_count; i++) {
         const struct relation *table = self->txn.schema->order[i];
         if (is_wanted(self, table) &&
-            bring_up(self, table, latest(day, need_of(self, table)->readers_through)) &&
-            kv_crowded(self->txn.kv))
+            !bring_up(self, table, latest(day, need_of(self, table)->readers_through)))
             return false;
     }
     return true;
@@ -184,7 +224,7 @@ static void record(struct load *self, bool done)
         return;
     struct globals globals = globals_get(&self->txn);
     globals.paused = false;
-    globals.load_failures = 0;
+    globals.load_failures = failed(&self->failure) ? globals.load_failures : 0;
     globals.last_load = self->run.started + self->run.micros;
     globals.last_load_micros = self->run.micros;
     globals_put(&self->txn, &globals);
@@ -249,8 +289,8 @@ static void run_load(struct load *self, dw_store *store, dw_error *err)
             committed = self->run;
     }
     txn_abort(&self->txn);
-    if (err->code == DW_STORE && !self->options.dry_run)
-        run_failed(store, &committed, err);
+    if ((err->code == DW_STORE || failed(&self->failure)) && !self->options.dry_run)
+        run_failed(store, &committed, failed(err) ? err : &self->failure);
 }
 
 dw_status dw_load(dw_store *store, const dw_load_options *options, dw_rows **report, dw_error *err)
@@ -282,5 +322,7 @@ dw_status dw_load(dw_store *store, const dw_load_options *options, dw_rows **rep
     }
     buf_free(&self.needs);
     buf_free(&self.accounts);
-    return list_deliver(list, report, err);
+    if (list_deliver(list, report, err) == DW_OK)
+        err_copy(err, &self.failure);
+    return err->code;
 }

@@ -1,3 +1,3 @@
 store_sources += files(
-  'load.c', 'rollback.c',
+  'compute.c', 'load.c', 'rollback.c',
 )

@@ -1,5 +1,6 @@
 /* The definition as rows: dw_describe and dw_reads. */
 #include "query/shown.h"
+#include "query/sql/statement.h"
 #include "row/rows.h"
 
 static void list_key_place(struct list *list, const struct relation *relation,
@@ -43,6 +44,28 @@ static void list_columns(struct list *list, const struct relation *relation)
     }
 }
 
+/* A view over a live table can break when a route changes. That is a failure only if it is named.
+ */
+static void list_view(struct list *list, struct txn *txn, const struct relation *view, bool named)
+{
+    struct statement *statement = statement_open_view(txn, view, NULL, 0, DW_DAY_NONE);
+    if (!named && txn->err->code == DW_USAGE)
+        err_clear(txn->err);
+    for (size_t i = 0; statement && i < statement->width; i++) {
+        struct room room;
+        dw_column column = statement->columns[i];
+        struct type type = {.id = column.type,
+                            .precision = (uint8_t)column.precision,
+                            .scale = (uint8_t)column.scale};
+        list_text(list, view->name);
+        list_text(list, statement->names[i]);
+        list_text(list, column.type == DW_NULL ? NULL : type_name(&type, &room));
+        list_null(list);
+        list_null(list);
+    }
+    statement_close(statement);
+}
+
 dw_status dw_describe(dw_store *store, const char *table, dw_rows **rows, dw_error *err)
 {
     static const char *const NAMES[] = {"table", "column", "type", "key", "mask"};
@@ -52,9 +75,14 @@ dw_status dw_describe(dw_store *store, const char *table, dw_rows **rows, dw_err
     struct txn txn;
     if (txn_read(&txn, store, NULL, NULL, err)) {
         const struct relation *named = table ? schema_require(txn.schema, table, err) : NULL;
-        SCHEMA_EACH (relation, txn.schema)
-            if (!table || relation == named)
+        SCHEMA_EACH (relation, txn.schema) {
+            if ((table && relation != named) || failed(err))
+                continue;
+            if (relation_is_view(relation))
+                list_view(list, &txn, relation, table != NULL);
+            else
                 list_columns(list, relation);
+        }
         txn_abort(&txn);
     }
     return list_deliver(list, rows, err);

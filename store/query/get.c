@@ -83,7 +83,9 @@ static bool read_question(struct txn *txn, struct question *question)
 {
     const struct relation *relation = schema_require(txn->schema, question->table, txn->err);
     question->relation = relation;
-    if (!relation)
+    struct finder
+        finder; /* which refuses a view, before its lack of a key is taken for a mistake */
+    if (!relation || (relation_is_view(relation) && !finder_open(&finder, txn, relation)))
         return false;
     /* Of too many columns, only the number is looked at. */
     struct bytes columns[DW_KEY_COLUMNS_MAX];
@@ -150,13 +152,8 @@ static void find_at(const struct txn *txn, struct finder *finder, struct questio
     struct version version;
     dw_instant at;
     question->room.size = 0;
-    if (question->relation->kind == KIND_LIVE)
-        err_set(txn->err, DW_USAGE,
-                "\"%s\" is a live table, which keeps only its latest rows: it cannot be read at a "
-                "time",
-                question->relation->name);
-    else if (read_instant(txn, question->when.at, &at) &&
-             replay_at(&finder->table, key, at, &version, &question->room))
+    if (scan_check_timed(txn, question->relation) && read_instant(txn, question->when.at, &at) &&
+        replay_at(&finder->table, key, at, &version, &question->room))
         question->row = row_of_version(key, &version);
 }
 

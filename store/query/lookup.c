@@ -9,6 +9,9 @@ bool finder_open(struct finder *finder, const struct txn *txn, const struct rela
                        worded("\"%s\" is a source, with a row for each event: ask for a key's "
                               "history, or look it up in a table"),
                        relation->name);
+    if (relation_is_view(relation))
+        return err_set(txn->err, DW_USAGE, "\"%s\" is a view, which has no key: query it",
+                       relation->name);
     finder->relation = relation;
     if (relation->kind == KIND_LIVE)
         finder->live = kv_partition(txn->kv, relation->name, DW_DAY_OPEN);

@@ -1,8 +1,10 @@
-/* A scan walks in one of three ways:
+/* A scan walks in one of five ways:
  *
  * 1. by partition, a cursor on each in turn;
  * 2. by key, for a table as of a day;
- * 3. not at all, for one key of a table: the probe finds every row at once.
+ * 3. through the dated partitions as they stood at a horizon, and then by key for the open one;
+ * 4. by key and through the day's events, for a table as of a time;
+ * 5. not at all, for one key of a folded or live table: the probe finds every row at once.
  *
  * Rows that are found together (a probe's, or a key's events of one day) wait in `queue`. */
 #include "query/scan.h"
@@ -13,8 +15,11 @@
 #include "event/live_record.h"
 #include "event/record.h"
 #include "query/lookup.h"
+#include "table/fold.h"
+#include "table/past.h"
+#include "table/replay.h"
 
-enum walk { WALK_NONE, WALK_PARTITIONS, WALK_KEYS };
+enum walk { WALK_NONE, WALK_PARTITIONS, WALK_KEYS, WALK_PAST, WALK_TIMED };
 
 struct scan {
     const struct txn *txn;
@@ -24,6 +29,8 @@ struct scan {
 
     struct key from, through;
     dw_day dt_from, dt_through, as_of;
+    dw_day horizon;        /* DW_DAY_OPEN if no later day is loaded */
+    dw_day loaded_through; /* once a horizon has needed it */
 
     struct buf queue; /* struct row_ref */
     size_t taken;
@@ -31,6 +38,10 @@ struct scan {
     struct buf events, spare; /* of one key and day, while they are put in order */
 
     struct table_keys keys;
+    struct past_walk past;
+    struct replay *replay;
+    struct key timed_key;
+    struct bytes stored_key; /* the next of `keys`, in a timed walk; empty after the last */
 
     dw_day dt; /* the partition being walked; at first, the day before the range */
     struct kv_part *part;
@@ -39,97 +50,11 @@ struct scan {
     bool has_entry;
 };
 
-/* ---- Before a scan ---- */
-
-void scan_ask(const struct txn *txn, const struct relation *relation, dw_day dt_from,
-              dw_day dt_through)
-{
-    struct buf days = {.err = txn->err};
-    kv_days(txn->kv, relation->name, dt_from, dt_through ? dt_through : DW_DAY_OPEN, &days);
-    for (size_t i = 0; i < BUF_COUNT(&days, struct kv_day); i++)
-        kv_partition(txn->kv, relation->name, BUF_ITEMS(&days, struct kv_day)[i].day);
-    buf_free(&days);
-    struct finder finder;
-    if (relation->kind != KIND_SOURCE)
-        finder_open(&finder, txn, relation);
-}
-
-bool scan_check_as_of(const struct txn *txn, const struct relation *relation, dw_day as_of)
-{
-    if (as_of == DW_DAY_NONE)
-        return true;
-    if (as_of < DAY_FIRST || as_of > DW_DAY_OPEN)
-        return err_set(txn->err, DW_USAGE, "%d is not a dw_day", as_of);
-    if (relation->kind == KIND_LIVE)
-        return err_set(txn->err, DW_USAGE,
-                       "\"%s\" is a live table, which keeps only its latest rows: it cannot be "
-                       "read as of a day",
-                       relation->name);
-    if (relation->kind == KIND_SOURCE)
-        return err_set(txn->err, DW_USAGE,
-                       "\"%s\" is a source, which cannot be read as of a day: a day's events are "
-                       "its partition of that day",
-                       relation->name);
-    dw_day sealed = table_kind(relation)->keeps_sealed_days
-                        ? DW_DAY_NONE
-                        : state_get(txn, relation).sealed_through;
-    if (as_of < sealed)
-        return err_set(txn->err, DW_USAGE,
-                       "\"%s\" is sealed through %s: how it stood on %s is no longer known",
-                       relation->name, DAY_TEXT(sealed), DAY_TEXT(as_of));
-    return !failed(txn->err);
-}
-
-dw_day scan_history_start(const struct txn *txn, const struct relation *relation)
-{
-    if (!relation_is_versioned(relation) || relation->starts_on)
-        return DW_DAY_NONE;
-    dw_day first_day = state_get(txn, relation).first_day;
-    /* An imported table has versions from before its first load: its first row shows that. */
-    dw_day dt = kv_first_day(txn->kv, relation->name, DAY_FIRST);
-    if (dt == DW_DAY_NONE || dt < first_day)
-        return DW_DAY_NONE;
-    struct kv_part *part = kv_partition(txn->kv, relation->name, dt);
-    struct kv_entry entry;
-    struct version version;
-    bool imported = kv_first_from(part, (struct bytes){0}, &entry) &&
-                    version_decode(part, dt, entry.value, &version) && version.start < first_day;
-    return imported ? DW_DAY_NONE : first_day;
-}
-
-bool scan_warn(const struct txn *txn, const struct relation *relation, dw_day as_of)
-{
-    if (!relation_is_loaded(relation) || !txn->store->options.notice)
-        return false;
-    dw_day stale = state_stale_from(txn, relation);
-    struct state state = state_get(txn, relation);
-    dw_day loaded = state.loaded_through;
-    if (failed(txn->err))
-        return false;
-    if (stale != DW_DAY_NONE)
-        store_notice(txn->store, worded("%s is stale from %s: a load restates it"), relation->name,
-                     DAY_TEXT(stale));
-    else if (loaded == DW_DAY_NONE)
-        store_notice(txn->store, worded("%s is not loaded yet"), relation->name);
-    else if (as_of > loaded && as_of != DW_DAY_OPEN)
-        store_notice(txn->store, "%s is loaded through %s: %s is not loaded yet", relation->name,
-                     DAY_TEXT(loaded), DAY_TEXT(as_of));
-    else if (as_of && as_of < state.first_day && scan_history_start(txn, relation))
-        store_notice(txn->store,
-                     "%s has no history before %s, its first day; its option \"starts_on\" lets a "
-                     "key's first version start earlier",
-                     relation->name, DAY_TEXT(state.first_day));
-    else
-        return false;
-    return true;
-}
-
 /* ---- The range and the queue ---- */
 
 static bool key_is_past(const struct scan *scan, struct bytes key)
 {
-    struct bytes through = key_view(&scan->through);
-    return through.size && bytes_compare(key, through) > 0 && !bytes_start(key, through);
+    return key_is_beyond(key, key_view(&scan->through));
 }
 
 static bool dt_is_inside(const struct scan *scan, dw_day dt)
@@ -157,25 +82,48 @@ static void clear_queue(struct scan *scan)
     scan->taken = 0;
 }
 
-/* ---- One key ---- */
+/* ---- By key ---- */
+
+/* Whether the version is in the range, once it is as it stood at the horizon. */
+static bool is_seen(struct scan *scan, struct bytes key, struct version *version)
+{
+    return (scan->horizon == DW_DAY_OPEN ||
+            past_version(&scan->finder.table, key, scan->horizon, version)) &&
+           dt_is_inside(scan, version->dt);
+}
 
 static void probe(struct scan *scan)
 {
+    struct table *table = &scan->finder.table;
     struct bytes key = key_view(&scan->from);
-    bool has_many = relation_is_table(scan->relation) && scan->finder.table.kind->history_is_rows;
-    if (!has_many || scan->as_of != DW_DAY_NONE || scan->dt_from == DW_DAY_OPEN) {
-        struct row_ref row;
-        if (finder_find(&scan->finder, key, scan->as_of, &row))
+    struct version current, then;
+    struct row_ref row;
+    if (scan->relation->kind == KIND_LIVE) {
+        if (finder_find(&scan->finder, key, DW_DAY_NONE, &row))
             enqueue(scan, row);
-        return;
+    } else if (scan->as_of || !table->kind->history_is_rows || scan->dt_from == DW_DAY_OPEN) {
+        bool present = table_current(table, key, &current);
+        dw_day day = scan->as_of ? scan->as_of : scan->horizon;
+        if ((present || day != DW_DAY_OPEN) &&
+            table_as_of(table, key, present ? &current : NULL, day, &then) &&
+            is_seen(scan, key, &then))
+            enqueue(scan, row_of_version(key, &then));
+    } else {
+        scan->versions.size = 0;
+        table_history(table, key, &scan->versions);
+        struct version *versions = BUF_ITEMS(&scan->versions, struct version);
+        for (size_t i = 0; i < BUF_COUNT(&scan->versions, struct version); i++)
+            if (is_seen(scan, key, &versions[i]))
+                enqueue(scan, row_of_version(key, &versions[i]));
     }
-    scan->versions.size = 0;
-    table_history(&scan->finder.table, key, &scan->versions);
-    for (size_t i = 0; i < BUF_COUNT(&scan->versions, struct version); i++)
-        enqueue(scan, row_of_version(key, &BUF_ITEMS(&scan->versions, struct version)[i]));
 }
 
-/* ---- By key ---- */
+static void start_keys(struct scan *scan, dw_day as_of)
+{
+    scan->walk = WALK_KEYS;
+    scan->as_of = as_of;
+    table_keys_start(&scan->keys, &scan->finder.table, key_view(&scan->from));
+}
 
 HOT_PATH static bool next_as_of(struct scan *scan, struct row_ref *row)
 {
@@ -184,10 +132,96 @@ HOT_PATH static bool next_as_of(struct scan *scan, struct row_ref *row)
     const struct version *current;
     while (table_keys_next(&scan->keys, &key, &room, &current) && !key_is_past(scan, key)) {
         if (table_as_of(&scan->finder.table, key, current, scan->as_of, &then) &&
-            dt_is_inside(scan, then.dt)) {
+            is_seen(scan, key, &then)) {
             *row = row_of_version(key, &then);
             return true;
         }
+    }
+    return false;
+}
+
+/* ---- At a horizon ---- */
+
+static void start_past(struct scan *scan)
+{
+    struct past_walk *past = &scan->past;
+    past->table = &scan->finder.table;
+    past->horizon = scan->horizon;
+    past->from = key_view(&scan->from);
+    past->through = key_view(&scan->through);
+    past->dt = scan->dt_from - 1;
+    past->dt_through = scan->dt_through;
+    past_start(past);
+    scan->walk = WALK_PAST;
+}
+
+static bool next_past(struct scan *scan, struct row_ref *row)
+{
+    struct bytes key;
+    struct version version;
+    if (past_next(&scan->past, &key, &version)) {
+        *row = row_of_version(key, &version);
+        return true;
+    }
+    if (scan->dt_through != DW_DAY_OPEN)
+        return false;
+    scan->dt_from = DW_DAY_OPEN;
+    start_keys(scan, scan->horizon);
+    return next_as_of(scan, row);
+}
+
+/* ---- At a time ---- */
+
+static bool row_at_time(struct scan *scan, struct bytes key, struct row_ref *row)
+{
+    struct version version;
+    if (!replay_row(scan->replay, key, scan->horizon, &version) || !dt_is_inside(scan, version.dt))
+        return false;
+    *row = row_of_version(key, &version);
+    return true;
+}
+
+static void next_stored_key(struct scan *scan)
+{
+    struct version room;
+    const struct version *current;
+    if (!table_keys_next(&scan->keys, &scan->stored_key, &room, &current))
+        scan->stored_key.size = 0;
+}
+
+static void start_timed(struct scan *scan, const struct scan_range *range)
+{
+    struct row_ref row;
+    if (!scan->replay)
+        scan->replay = replay_open_timed(&scan->finder.table);
+    dw_instant until = scan->as_of == range->as_of ? range->at : END_OF_TIME;
+    if (!scan->replay || !replay_set_time(scan->replay, scan->as_of, until))
+        return;
+    if (!range->exact) {
+        start_keys(scan, scan->as_of);
+        next_stored_key(scan);
+        scan->walk = WALK_TIMED;
+    } else if (row_at_time(scan, key_view(&scan->from), &row)) {
+        enqueue(scan, row);
+    }
+}
+
+/* Merges the keys that the table knows with those that have events. `from` moves along. */
+static bool next_timed(struct scan *scan, struct row_ref *row)
+{
+    for (struct key *key = &scan->timed_key; !failed(scan->txn->err);) {
+        bool has_events = replay_key_from(scan->replay, key_view(&scan->from), key);
+        if (scan->stored_key.size &&
+            (!has_events || bytes_compare(scan->stored_key, key_view(key)) <= 0)) {
+            key_set(key, scan->stored_key);
+            next_stored_key(scan);
+        }
+        if (!key->size || key_is_past(scan, key_view(key)))
+            return false;
+        struct key after;
+        key_set(&scan->from, key_after(key_view(key), &after));
+        if (row_at_time(scan, key_view(key), row))
+            return true;
     }
     return false;
 }
@@ -258,9 +292,7 @@ static bool next_stored(struct scan *scan, struct row_ref *row)
         return next_event(scan, row);
     if (scan->finder.table.recent && scan->dt == DW_DAY_OPEN) {
         /* Its newest rows are not in the partition yet: see table/recent.h. */
-        scan->walk = WALK_KEYS;
-        scan->as_of = DW_DAY_OPEN;
-        table_keys_start(&scan->keys, &scan->finder.table, key_view(&scan->from));
+        start_keys(scan, DW_DAY_OPEN);
         return next_as_of(scan, row);
     }
     struct version version = {.dt = scan->dt};
@@ -296,6 +328,8 @@ void scan_close(struct scan *scan)
         kv_cursor_close(scan->cursor);
     if (scan->keys.table)
         table_keys_close(&scan->keys);
+    past_close(&scan->past);
+    replay_close(scan->replay);
     buf_free(&scan->queue);
     buf_free(&scan->versions);
     buf_free(&scan->events);
@@ -303,20 +337,51 @@ void scan_close(struct scan *scan)
     free(scan);
 }
 
-void scan_start(struct scan *scan, const struct scan_range *range)
+/* A source's or a SQL table's partitions are its days, so a day only narrows the range. */
+static void narrow_to_days(struct scan *scan)
+{
+    dw_day last = day_earliest(scan->horizon, scan->as_of);
+    if (scan->as_of) {
+        last = last < scan->finder.table.last_day ? last : scan->finder.table.last_day;
+        scan->dt_from = last > scan->dt_from ? last : scan->dt_from;
+    }
+    scan->dt_through = last < scan->dt_through ? last : scan->dt_through;
+    scan->as_of = DW_DAY_NONE;
+    scan->horizon = DW_DAY_OPEN;
+}
+
+static void take_range(struct scan *scan, const struct scan_range *range)
 {
     key_set(&scan->from, range->from);
     key_set(&scan->through, range->exact ? range->from : range->through);
     scan->dt_from = range->dt_from > DAY_FIRST ? range->dt_from : DAY_FIRST;
     scan->dt_through = range->dt_through ? range->dt_through : DW_DAY_OPEN;
-    scan->as_of = relation_is_table(scan->relation) ? range->as_of : DW_DAY_NONE;
+    scan->horizon = range->horizon ? range->horizon : DW_DAY_OPEN;
+    scan->as_of = relation_is_table(scan->relation) && range->as_of
+                      ? day_earliest(range->as_of, scan->horizon)
+                      : DW_DAY_NONE;
+    if (!scan->relation->source) {
+        narrow_to_days(scan);
+    } else if (range->horizon) {
+        if (!scan->loaded_through)
+            scan->loaded_through = state_get(scan->txn, scan->relation).loaded_through;
+        scan->horizon = scan->horizon < scan->loaded_through ? scan->horizon : DW_DAY_OPEN;
+    }
+}
+
+void scan_start(struct scan *scan, const struct scan_range *range)
+{
+    take_range(scan, range);
     clear_queue(scan);
-    if (range->exact && scan->relation->kind != KIND_SOURCE) {
-        scan->walk = WALK_NONE;
+    scan->walk = WALK_NONE;
+    if (range->timed) {
+        start_timed(scan, range);
+    } else if (range->exact && (scan->relation->source || scan->relation->kind == KIND_LIVE)) {
         probe(scan);
     } else if (scan->as_of != DW_DAY_NONE) {
-        scan->walk = WALK_KEYS;
-        table_keys_start(&scan->keys, &scan->finder.table, key_view(&scan->from));
+        start_keys(scan, scan->as_of);
+    } else if (scan->horizon != DW_DAY_OPEN) {
+        start_past(scan);
     } else {
         scan->walk = WALK_PARTITIONS;
         scan->dt = scan->dt_from - 1;
@@ -327,7 +392,9 @@ void scan_start(struct scan *scan, const struct scan_range *range)
 bool scan_next(struct scan *scan, struct row_ref *row)
 {
     if (dequeue(scan, row) || (scan->walk == WALK_KEYS && next_as_of(scan, row)) ||
-        (scan->walk == WALK_PARTITIONS && next_stored(scan, row)))
+        (scan->walk == WALK_PARTITIONS && next_stored(scan, row)) ||
+        (scan->walk == WALK_PAST && next_past(scan, row)) ||
+        (scan->walk == WALK_TIMED && next_timed(scan, row)))
         return true;
     scan->walk = WALK_NONE;
     return false;

@@ -16,6 +16,12 @@ struct scan_range {
     dw_day dt_from, dt_through; /* inclusive; DW_DAY_NONE is no bound */
     /* Tables only: a row a key, as of this day, in key order. See scan_check_as_of. */
     dw_day as_of;
+    /* Folded tables only: as of the time `at`, which is on the day `as_of`. Such a row is made in
+     * memory, and lives only until the next. */
+    bool timed;
+    dw_instant at;
+    /* If given, the relation is seen as it stood after loading this day. See scan_check_horizon. */
+    dw_day horizon;
 };
 
 /* For txn_read's `prepare`: asks for the parts that scans of the relation read, among its
@@ -27,6 +33,10 @@ void scan_ask(const struct txn *txn, const struct relation *relation, dw_day dt_
 /* Fails the transaction (DW_USAGE) unless the relation can be read as of the day: a source, a live
  * table and a snapshot before its seal cannot. */
 bool scan_check_as_of(const struct txn *txn, const struct relation *relation, dw_day as_of);
+
+/* The same for a time, and for a horizon. */
+bool scan_check_timed(const struct txn *txn, const struct relation *relation);
+bool scan_check_horizon(const struct txn *txn, const struct relation *relation, dw_day horizon);
 
 /* Gives a notice if a table is stale, or not loaded through `as_of`, or starts after it (it may be
  * DW_DAY_NONE). Call it once for each table of an answer, after txn_read has returned. Says whether

@@ -6,6 +6,7 @@
 #include "query/answer.h"
 #include "query/lookup.h"
 #include "query/scan.h"
+#include "query/sql/query.h"
 
 /* A transaction that outlives the call that began it, and so has an error of its own. */
 struct pinned {
@@ -59,6 +60,8 @@ static void scanned_close(dw_rows *rows)
 dw_rows *scan_rows(const struct txn *txn, const struct relation *relation,
                    const struct scan_range *range, bool with_dt)
 {
+    if (relation_is_view(relation))
+        return view_rows(txn, relation, range->as_of);
     struct scanned *scanned = answer_new(txn->schema, relation, sizeof *scanned, txn->err);
     if (!scanned)
         return NULL;
@@ -126,6 +129,7 @@ static bool parse_bound(struct txn *txn, const struct relation *relation, dw_key
     return parsed;
 }
 
+/* NULL on failure, and for a view. */
 static dw_rows *begin_scan(struct pinned *pinned, dw_store *store, struct question *question)
 {
     const dw_scan_request *request = &question->request;
@@ -135,6 +139,8 @@ static dw_rows *begin_scan(struct pinned *pinned, dw_store *store, struct questi
         return NULL;
     }
     if (!txn_read(&pinned->txn, store, prepare_scan, question, &pinned->err))
+        return NULL;
+    if (relation_is_view(question->relation))
         return NULL;
     struct key from, through;
     if (!parse_bound(&pinned->txn, question->relation, request->from, &from) ||
@@ -175,6 +181,10 @@ dw_status dw_scan_with(dw_store *store, const dw_scan_request *given, dw_rows **
         dw_rows_close(scanned);
         pinned_free(pinned);
         return err->code;
+    }
+    if (!scanned) {
+        pinned_free(pinned);
+        return view_scan(store, &request, rows, err);
     }
     ((struct scanned *)scanned)->owned = pinned;
     *rows = scanned;

@@ -52,7 +52,7 @@ struct table_kind {
     const struct part_check *checks;
 };
 
-extern const struct table_kind zipper_kind, snapshot_kind;
+extern const struct table_kind zipper_kind, snapshot_kind, sql_kind;
 
 /* The relation must be a table. */
 const struct table_kind *table_kind(const struct relation *table);

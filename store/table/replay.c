@@ -8,6 +8,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/day.h"
 #include "table/daily.h"
 #include "table/kind.h"
 #include "table/step.h"
@@ -15,9 +16,10 @@
 struct replay {
     struct stepper stepper; /* first, so that its `look` can find the rest */
     struct buf days;        /* of struct source_day_reader */
-    dw_day through;
-    dw_instant until;  /* on the day `through` */
-    struct key passed; /* no reader has gone beyond this key */
+    dw_day from, through;
+    dw_day right_through, sealed_through; /* of the table, for a replay to a time */
+    dw_instant until;                     /* on the day `through` */
+    struct key passed;                    /* no reader has gone beyond this key */
 
     struct key key;
     size_t next_day;
@@ -36,23 +38,39 @@ static size_t day_count(const struct replay *self)
     return BUF_COUNT(&self->days, struct source_day_reader);
 }
 
-struct replay *replay_open(struct table *table, dw_day from, dw_day through)
+static void close_days(struct replay *self)
 {
-    const struct txn *txn = table->txn;
-    struct replay *self = alloc(txn->err, 1, sizeof *self);
-    if (!self)
-        return NULL;
-    self->days.err = self->first_row.err = txn->err;
+    for (size_t i = 0; i < day_count(self); i++)
+        day_reader_close(reader_at(self, i));
+    self->days.size = 0;
+}
+
+static void open_days(struct replay *self, dw_day from, dw_day through)
+{
+    const struct table *table = self->stepper.table;
+    self->from = from;
     self->through = through;
-    self->until = END_OF_TIME;
-    stepper_init(&self->stepper, table);
-    for (dw_day day = from; (day = table_next_day(txn, table->relation, day)) && day <= through;
+    for (dw_day day = from;
+         day <= through && (day = table_next_day(table->txn, table->relation, day)) &&
+         day <= through;
          day++) {
         struct source_day_reader *reader = buf_push(&self->days, sizeof *reader);
         if (reader)
-            day_reader_open(reader, txn, table->relation->source, day);
+            day_reader_open(reader, table->txn, table->relation->source, day);
     }
-    if (!failed(txn->err))
+}
+
+struct replay *replay_open(struct table *table, dw_day from, dw_day through)
+{
+    dw_error *err = table->txn->err;
+    struct replay *self = alloc(err, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->days.err = self->first_row.err = err;
+    self->until = END_OF_TIME;
+    stepper_init(&self->stepper, table);
+    open_days(self, from, through);
+    if (!failed(err))
         return self;
     replay_close(self);
     return NULL;
@@ -62,8 +80,7 @@ void replay_close(struct replay *self)
 {
     if (!self)
         return;
-    for (size_t i = 0; i < day_count(self); i++)
-        day_reader_close(reader_at(self, i));
+    close_days(self);
     stepper_free(&self->stepper);
     buf_free(&self->days);
     buf_free(&self->first_row);
@@ -80,12 +97,10 @@ static void pass(struct replay *self, struct bytes key, bool needs_key)
     key_set(&self->passed, key);
 }
 
-bool replay_next_key(struct replay *self, struct bytes after, struct key *key)
+bool replay_key_from(struct replay *self, struct bytes from, struct key *key)
 {
-    struct key room;
-    struct bytes from = after.size ? key_after(after, &room) : after;
     struct bytes least = {0};
-    pass(self, after, false);
+    pass(self, from, true);
     for (size_t i = 0; i < day_count(self); i++) {
         struct bytes found;
         if (day_reader_seek(reader_at(self, i), from, &found) &&
@@ -94,6 +109,12 @@ bool replay_next_key(struct replay *self, struct bytes after, struct key *key)
     }
     key_set(key, least);
     return least.size && !failed(self->days.err);
+}
+
+bool replay_next_key(struct replay *self, struct bytes after, struct key *key)
+{
+    struct key room;
+    return replay_key_from(self, after.size ? key_after(after, &room) : after, key);
 }
 
 void replay_start(struct replay *self, struct bytes key, dw_day from, const struct version *row)
@@ -158,64 +179,101 @@ void replay_write(struct replay *self)
 static bool look_exactly(struct stepper *stepper, struct looked_up *in, dw_day day,
                          struct version *row);
 
-/* Starts from the last day on which the table is right, and folds what has happened since. */
-static bool row_at(struct table *table, struct bytes key, dw_day day, dw_instant until,
-                   struct version *row, struct buf *room)
+struct replay *replay_open_timed(struct table *table)
 {
-    dw_day stale = state_stale_from(table->txn, table->relation);
-    dw_day base = stale ? stale - 1 : state_get(table->txn, table->relation).loaded_through;
-    dw_day last_whole = until == END_OF_TIME ? day : day - 1;
-    if (base > last_whole)
-        base = last_whole;
-
-    struct replay *self = replay_open(table, base + 1, day);
+    struct replay *self = replay_open(table, DAY_FIRST, DW_DAY_NONE);
     if (!self)
-        return false;
-    self->until = until;
+        return NULL;
+    struct state state = state_get(table->txn, table->relation);
+    dw_day stale = state_stale_from(table->txn, table->relation);
+    self->right_through = stale ? stale - 1 : state.loaded_through;
+    self->sealed_through = state.sealed_through;
     self->stepper.look = look_exactly;
-    replay_start(self, key, base + 1, table_as_stood(table, key, base, row) ? row : NULL);
+    return self;
+}
+
+/* The range starts after the last day on which the table is right. */
+static void aim(struct replay *self, dw_day day, dw_instant until)
+{
+    dw_day last_whole = until == END_OF_TIME ? day : day - 1;
+    dw_day from = (self->right_through < last_whole ? self->right_through : last_whole) + 1;
+    self->until = until;
+    if (from == self->from && day == self->through)
+        return;
+    close_days(self);
+    open_days(self, from, day);
+}
+
+bool replay_set_time(struct replay *self, dw_day day, dw_instant until)
+{
+    const struct table *table = self->stepper.table;
+    if (day <= self->sealed_through)
+        return err_set(table->txn->err, DW_USAGE,
+                       "'%s' is sealed: %s has no events left through %s, only its history by day",
+                       DAY_TEXT(day), table->relation->name, DAY_TEXT(self->sealed_through));
+    aim(self, day, until);
+    return !failed(table->txn->err);
+}
+
+static bool fold_to_time(struct replay *self, struct bytes key, struct version *row)
+{
+    bool stood = table_as_stood(self->stepper.table, key, self->from - 1, row);
+    replay_start(self, key, self->from, stood ? row : NULL);
     const struct version *next = NULL;
     for (dw_day changed = DW_DAY_NONE; replay_next(self, &changed, &next);)
         continue;
-    bool found = self->has_row;
+    *row = self->row;
+    return self->has_row && !failed(self->days.err);
+}
+
+bool replay_row(struct replay *self, struct bytes key, dw_day horizon, struct version *row)
+{
+    struct table *table = self->stepper.table;
+    bool found = fold_to_time(self, key, row);
+    if (!table->relation->starts_on)
+        return found;
+    /* Before its first event, a key has the first version that `starts_on` lets start earlier. */
+    struct version stored, current;
+    bool present = table_current(table, key, &current);
+    if (!table_as_of(table, key, present ? &current : NULL, self->through, &stored) ||
+        !stored.early_days || stored.start > horizon)
+        return found;
+    if (found && row->start == stored.start)
+        row->early_days = stored.early_days;
+    if (found || self->through > stored.start)
+        return found;
+    table_restore_untracked(table, key, self->through, &stored);
+    *row = stored;
+    return true;
+}
+
+/* Closes the replay, after moving the row that it has found, if any, into `room`. */
+static bool close_with_row(struct replay *self, bool found, struct version *row, struct buf *room)
+{
     if (found) {
         room->size = 0;
-        buf_bytes(room, self->row.row);
-        *row = self->row;
+        buf_bytes(room, row->row);
         row->row = buf_view(room);
     }
     replay_close(self);
-    return found && !failed(table->txn->err);
+    return found && !failed(room->err);
 }
 
 static bool look_exactly(struct stepper *stepper, struct looked_up *in, dw_day day,
                          struct version *row)
 {
-    return row_at(&in->table, key_view(&in->key), day, until_on((struct replay *)stepper, day), row,
-                  &in->room);
+    struct replay *self = replay_open_timed(&in->table);
+    if (self)
+        aim(self, day, until_on((struct replay *)stepper, day));
+    return close_with_row(self, self && fold_to_time(self, key_view(&in->key), row), row,
+                          &in->room);
 }
 
 bool replay_at(struct table *table, struct bytes key, dw_instant at, struct version *row,
                struct buf *room)
 {
+    struct replay *self = replay_open_timed(table);
     dw_day day = day_of_wall(zone_wall(table->txn->schema->zone, at));
-    dw_day sealed = state_get(table->txn, table->relation).sealed_through;
-    if (day <= sealed)
-        return err_set(table->txn->err, DW_USAGE,
-                       "'%s' is sealed: %s has no events left through %s, only its history by day",
-                       DAY_TEXT(day), table->relation->name, DAY_TEXT(sealed));
-    bool found = row_at(table, key, day, at, row, room);
-    /* Before its first event, a key has the first version that `starts_on` lets start earlier. */
-    struct version stored, current;
-    bool present = table->relation->starts_on && table_current(table, key, &current);
-    if (!table->relation->starts_on ||
-        !table_as_of(table, key, present ? &current : NULL, day, &stored) || !stored.early_days)
-        return found;
-    if (found && row->start == stored.start)
-        row->early_days = stored.early_days;
-    if (found || day > stored.start)
-        return found;
-    table_restore_untracked(table, key, day, &stored);
-    *row = stored;
-    return true;
+    bool found = self && replay_set_time(self, day, at) && replay_row(self, key, DW_DAY_OPEN, row);
+    return close_with_row(self, found, row, room);
 }

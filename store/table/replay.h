@@ -15,6 +15,9 @@ void replay_close(struct replay *replay); /* before the transaction ends; accept
 /* The first key after `after` (empty: the first of all) that has an event in the range. */
 bool replay_next_key(struct replay *replay, struct bytes after, struct key *key);
 
+/* The same from `from` on, which may be only the start of a key. */
+bool replay_key_from(struct replay *replay, struct bytes from, struct key *key);
+
 /* Starts on a key from its row as it stood before the day `from`, or NULL. Quickest with keys in
  * ascending order. */
 void replay_start(struct replay *replay, struct bytes key, dw_day from, const struct version *row);
@@ -30,5 +33,11 @@ void replay_write(struct replay *replay);
  * The row is kept in `room`, or in the store. Fails (DW_USAGE) on a sealed day. */
 bool replay_at(struct table *table, struct bytes key, dw_instant at, struct version *row,
                struct buf *room);
+
+/* The same for many keys and times. `until` is a time of `day`, or END_OF_TIME. The row is borrowed
+ * until the next call, and is of no load after `horizon`, which is not before `day`. */
+struct replay *replay_open_timed(struct table *table);
+bool replay_set_time(struct replay *replay, dw_day day, dw_instant until);
+bool replay_row(struct replay *replay, struct bytes key, dw_day horizon, struct version *row);
 
 #endif

@@ -17,6 +17,7 @@
 #include "event/record.h"
 #include "table/daily.h"
 #include "table/lookup_index.h"
+#include "table/reads.h"
 #include "table/recent.h"
 #include "table/replay.h"
 
@@ -149,6 +150,7 @@ static void restate_all(struct table *table, struct state *state)
             state_put(txn, snapshot, &other);
         }
     }
+    readers_tell(txn, table->relation, DAY_FIRST, DW_DAY_OPEN, from);
     table_roll_back(table, state, from - 1);
     table_load(table, state, through);
     table->tallies[TALLY_RESTATED] += kv_count(table->present);
@@ -163,19 +165,24 @@ static void restate_keys(struct table *table, struct state *state, bool counted)
     uint64_t total = kv_count(stale);
     uint64_t done = 0;
     struct key key;
+    struct readers readers;
+    readers_open(&readers, table, state->stale_keys_from);
     recent_plan(table, total);
     for (struct kv_entry entry; replay && kv_next(cursor, &entry);) {
         dw_day from = stale_day(&entry);
         struct version row;
         key_set(&key, entry.key);
         lookup_index_make_stale(table->txn, table->relation, key_view(&key), from);
+        readers_before(&readers, key_view(&key), from);
         table_undo(table, key_view(&key), from - 1);
         replay_start(replay, key_view(&key), from,
                      table_current(table, key_view(&key), &row) ? &row : NULL);
         replay_write(replay);
+        readers_after(&readers, key_view(&key), from);
         tell_progress(table, "restate", ++done, total);
     }
     kv_cursor_close(cursor);
+    readers_close(&readers);
     replay_close(replay);
     kv_empty(stale);
     recent_sweep(table);

@@ -8,6 +8,7 @@
 #include "base/day.h"
 #include "table/daily.h"
 #include "table/lookup_index.h"
+#include "table/past.h"
 #include "table/restate.h"
 #include "table/stored.h"
 
@@ -80,6 +81,8 @@ static void write_day(struct table *table, struct bytes key, dw_day day,
 {
     if (current && current->start < day)
         before_put(table, key, day, current);
+    if (current && current->dt != DW_DAY_OPEN && (!next || next->dt != current->dt))
+        past_note_departure(table, key, current->dt);
     replace(table, key, current ? current->dt : DW_DAY_NONE, next);
     if (current && next)
         table->tallies[current->dt == next->dt ? TALLY_UPDATED : TALLY_MOVED]++;

@@ -16,6 +16,7 @@ const struct table_kind *table_kind(const struct relation *table)
     static const struct table_kind *const kinds[KIND_COUNT] = {
         [KIND_ZIPPER] = &zipper_kind,
         [KIND_SNAPSHOT] = &snapshot_kind,
+        [KIND_SQL] = &sql_kind,
     };
     assert(kinds[table->kind]);
     return kinds[table->kind];

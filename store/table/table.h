@@ -34,6 +34,8 @@ static inline dw_day version_start_date(const struct version *version)
     return version->start - version->early_days;
 }
 
+struct day_result;
+
 /* A table in a transaction. */
 struct table {
     const struct txn *txn;
@@ -48,6 +50,11 @@ struct table {
     size_t past_suffix_bytes; /* of its keys, after the row key */
     struct kv_part *recent;   /* table/recent.h */
     struct kv_part *blocks;   /* table/ends.h */
+
+    /* SQL tables: see table/derived.c. Whoever loads or verifies one sets the last two. */
+    dw_day last_day;
+    void (*compute)(struct table *table, dw_day day, struct day_result *result);
+    dw_error *failure;
 
     bool defers; /* changed current rows go to `recent` */
     uint64_t tallies[TALLY_COUNT];

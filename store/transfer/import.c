@@ -14,6 +14,7 @@
 #include "event/partitions.h"
 #include "row/rows.h"
 #include "table/lookup_index.h"
+#include "table/reads.h"
 
 /* The row before this one, in the sorter's order. */
 struct previous {
@@ -237,6 +238,7 @@ static void put_states(const struct import *import, struct txn *txn)
         .first_day = import->day, .loaded_through = import->day, .sealed_through = import->day};
     state_put(txn, import->table, &state);
     seal_source(import, txn);
+    readers_tell(txn, import->table, DAY_FIRST, DW_DAY_OPEN, DAY_FIRST);
     SCHEMA_EACH (other, import->schema) {
         if (relation_looks_up(other, import->table)) {
             state = state_get(txn, other);

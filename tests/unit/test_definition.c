@@ -226,7 +226,7 @@ static void lookup_faults(void **state)
             "tables.f.lookups[0].on: must name as many columns as the key of orders has: 1");
     refused(SNAPSHOT(", 'lookups': [" LOOKUP("'ref'", "'v'") "]"),
             "tables.f.lookups[0].columns[0]: the table`s source already gives a column 'v'; rename "
-            "one in its source");
+            "one, with 'columns': {'new_name': 'v'}");
     refused(SNAPSHOT(", 'lookups': [" LOOKUP("'owner'", "'owner'") "]"),
             "tables.f.lookups[0].on[0]: 'owner' must come from the source or from an earlier "
             "lookup");

@@ -3,8 +3,7 @@
 
 #include <math.h>
 
-/* Passes a failure of the session on to SQLite. */
-static void check(sqlite3_context *context)
+void function_check(sqlite3_context *context)
 {
     const struct session *session = sqlite3_user_data(context);
     if (failed(session->err))
@@ -71,7 +70,7 @@ static void call_mask(sqlite3_context *context, int count, sqlite3_value **argum
     }
     if (column)
         return_digest(context, column->type.mask, arguments[1]);
-    check(context);
+    function_check(context);
 }
 
 /* ---- sum, total and avg ---- */
@@ -99,7 +98,7 @@ static void sum_change(sqlite3_context *context, sqlite3_value *argument, int si
     if (!sum)
         err_memory(session->err);
     if (!sum || type == SQLITE_NULL) {
-        check(context);
+        function_check(context);
         return;
     }
     struct decimal more = {sqlite3_value_int64(argument), 0}, total = exact_part(sum);
@@ -115,7 +114,7 @@ static void sum_change(sqlite3_context *context, sqlite3_value *argument, int si
         sum->inexact += sign;
         sum->rest = sum->inexact ? sum->rest + sign * real : 0;
     }
-    check(context);
+    function_check(context);
 }
 
 static void sum_step(sqlite3_context *context, int count, sqlite3_value **arguments)
@@ -153,7 +152,7 @@ static void sum_value(sqlite3_context *context)
         sqlite3_result_int64(context, (int64_t)total.units);
     else
         sqlite3_result_double(context, exact_real(&session->exact, total));
-    check(context);
+    function_check(context);
 }
 
 static void total_value(sqlite3_context *context)
@@ -182,7 +181,11 @@ int functions_register(struct session *session)
     } sums[] = {{"sum", sum_value}, {"total", total_value}, {"avg", avg_value}};
 
     const int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
-    int code = SQLITE_OK;
+    int code = regexp_register(session);
+    if (code == SQLITE_OK)
+        code = statistics_register(session);
+    if (code == SQLITE_OK)
+        code = series_register(session);
     for (size_t i = 0; i < COUNT_OF(scalars) && code == SQLITE_OK; i++)
         code = sqlite3_create_function(session->db, scalars[i].name, scalars[i].count, flags,
                                        session, scalars[i].call, NULL, NULL);

@@ -72,7 +72,8 @@ void mistake_explain(struct session *session, const char *sql, int code)
     size_t place = offset >= 0 ? (size_t)offset : find_place(session, sql, message);
     const char *table = mistake_missing_table(session);
     const char *column = after(message, "no such column: ");
-    if (code == SQLITE_AUTH || strstr(message, " may not be "))
+    if (code == SQLITE_AUTH || (strstr(message, " may not be ") && !strstr(message, "window")) ||
+        after(message, "cannot modify"))
         err_set(session->err, DW_USAGE, READ_ONLY);
     else if (after(message, "no query solution") && session->vtabs.day_withheld)
         err_set(session->err, DW_USAGE,

@@ -1,6 +1,9 @@
-/* dw_query: a statement in a read transaction of its own, as dw_rows. */
+/* A statement as dw_rows. */
+#include "query/sql/query.h"
+
 #include <stdlib.h>
 
+#include "base/day.h"
 #include "base/request.h"
 #include "query/sql/statement.h"
 #include "row/rows.h"
@@ -8,7 +11,7 @@
 struct query {
     dw_rows rows;
     struct txn txn;
-    const struct statement_options *options; /* until the statement is open */
+    bool owns_txn; /* its error is then that of the rows */
     struct statement *statement;
     bool ahead; /* the current row has not been handed out yet */
     bool done;
@@ -20,7 +23,9 @@ static bool query_next(dw_rows *rows)
     if (!query->ahead && !query->done)
         query->done = !statement_next(query->statement);
     query->ahead = false;
-    return !query->done && !store_cancelled(query->txn.store, &rows->err);
+    store_cancelled(query->txn.store, query->txn.err);
+    return (query->owns_txn ? !failed(&rows->err) : err_copy(&rows->err, query->txn.err)) &&
+           !query->done;
 }
 
 static dw_column query_column(const dw_rows *rows, size_t column)
@@ -32,22 +37,69 @@ static void query_close(dw_rows *rows)
 {
     struct query *query = (struct query *)rows;
     statement_close(query->statement);
-    txn_abort(&query->txn);
+    if (query->owns_txn)
+        txn_abort(&query->txn);
     free(query);
 }
 
-/* Only planning tells which partitions are read, so the statement is prepared here. */
-static void prepare(struct txn *txn, void *context)
+/* Most failures come before the first row: this runs that far, so that they precede any output.
+ * NULL, with the query closed, on failure. */
+static dw_rows *query_start(struct query *query, dw_error *err)
 {
-    struct query *query = context;
-    statement_close(query->statement);
-    query->statement = statement_open(txn, query->options);
-    if (query->statement)
-        statement_ask(query->statement);
-    if (failed(txn->err)) {
-        statement_close(query->statement);
-        query->statement = NULL;
+    dw_rows *rows = &query->rows;
+    rows->next = query_next;
+    rows->column = query_column;
+    rows->close = query_close;
+    if (query->statement) {
+        rows->width = query->statement->width;
+        rows->names = query->statement->names;
+        rows->values = query->statement->values;
+        query->ahead = query_next(rows);
     }
+    if (err_copy(err, &rows->err) && query->statement)
+        return rows;
+    query_close(rows);
+    return NULL;
+}
+
+/* NULL on failure. */
+static struct query *query_begin(dw_store *store, dw_error *err)
+{
+    struct query *query = failed(err) ? NULL : alloc(err, 1, sizeof *query);
+    if (!query)
+        return NULL;
+    query->owns_txn = txn_read(&query->txn, store, NULL, NULL, &query->rows.err);
+    if (query->owns_txn)
+        return query;
+    err_copy(err, &query->rows.err);
+    free(query);
+    return NULL;
+}
+
+dw_rows *view_rows(const struct txn *txn, const struct relation *view, dw_day as_of)
+{
+    struct query *query = alloc(txn->err, 1, sizeof *query);
+    if (!query)
+        return NULL;
+    query->txn = *txn;
+    query->statement = statement_open_view(&query->txn, view, NULL, 0, as_of);
+    return query_start(query, txn->err);
+}
+
+dw_status view_scan(dw_store *store, const dw_scan_request *request, dw_rows **rows, dw_error *err)
+{
+    if (request->partition || request->from.count || request->through.count)
+        err_set(err, DW_USAGE, "\"%s\" is a view, which has no partitions and no key",
+                request->table);
+    struct query *query = query_begin(store, err);
+    if (!query)
+        return err->code;
+    const struct relation *view = schema_require(query->txn.schema, request->table, query->txn.err);
+    if (view)
+        query->statement = statement_open_view(&query->txn, view, request->columns,
+                                               request->column_count, request->as_of);
+    *rows = query_start(query, err);
+    return err->code;
 }
 
 static dw_status query_open(dw_store *store, struct statement_options options, dw_rows **rows,
@@ -60,26 +112,13 @@ static dw_status query_open(dw_store *store, struct statement_options options, d
         options.sql += strlen(byte_order_mark);
     if (!utf8_valid(bytes_text(options.sql)))
         err_set(err, DW_USAGE, "the SQL statement is not UTF-8");
-    struct query *query = failed(err) ? NULL : alloc(err, 1, sizeof *query);
-    if (!query)
-        return err->code;
-    query->rows.next = query_next;
-    query->rows.column = query_column;
-    query->rows.close = query_close;
-    query->options = &options;
-    if (txn_read(&query->txn, store, prepare, query, &query->rows.err)) {
-        query->rows.width = query->statement->width;
-        query->rows.names = query->statement->names;
-        query->rows.values = query->statement->values;
-        /* Most failures come before the first row: run that far, so that they precede any output.
-         */
-        query->ahead = query_next(&query->rows);
+    if (options.as_of < DW_DAY_NONE || options.as_of > DW_DAY_OPEN)
+        err_set(err, DW_USAGE, "%d is not a dw_day", options.as_of);
+    struct query *query = query_begin(store, err);
+    if (query) {
+        query->statement = statement_open(&query->txn, &options);
+        *rows = query_start(query, err);
     }
-    query->options = NULL;
-    if (err_copy(err, &query->rows.err))
-        *rows = &query->rows;
-    else
-        query_close(&query->rows);
     return err->code;
 }
 
@@ -101,6 +140,8 @@ dw_status dw_query_with(dw_store *store, const dw_query_request *given, dw_rows 
         return err->code;
     struct statement_options options = {.sql = request.sql,
                                         .parameters = request.parameters,
-                                        .parameter_count = request.parameter_count};
+                                        .parameter_count = request.parameter_count,
+                                        .as_of = request.as_of,
+                                        .refuse_mask = request.refuse_mask};
     return query_open(store, options, rows, err);
 }

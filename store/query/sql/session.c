@@ -1,7 +1,12 @@
 #include "query/sql/session.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
+#include "base/day.h"
+#include "catalog/state.h"
+#include "query/sql/declare.h"
 #include "query/sql/functions.h"
 #include "query/sql/mistake.h"
 
@@ -20,53 +25,73 @@ void session_fail(struct session *session, int code)
         err_set(session->err, DW_USAGE, "SQL: %s", sqlite3_errmsg(session->db));
 }
 
-/* ---- Tables, declared when SQLite misses them ---- */
-
-static const char *short_name(const struct relation *relation)
+dw_day session_day(const struct session *session)
 {
-    const char *dot = strchr(relation->name, '.');
-    return dot ? dot + 1 : relation->name;
+    if (session->rules.as_of || !session->txn->kv)
+        return session->rules.as_of ? session->rules.as_of : DAY_1970;
+    dw_day day = DW_DAY_OPEN;
+    SCHEMA_EACH (table, session->txn->schema) {
+        dw_day loaded =
+            relation_is_loaded(table) ? state_get(session->txn, table).loaded_through : day;
+        day = loaded < day ? loaded : day;
+    }
+    return day == DW_DAY_OPEN ? DW_DAY_NONE : day;
 }
 
-/* SQL ignores case, and no two relations differ in case alone. */
-static const struct relation *find_relation(const struct session *session, const char *name)
+/* ---- What a SQL table may not use ---- */
+
+bool session_must_repeat(const struct session *session)
 {
-    if (strncasecmp(name, "main.", strlen("main.")) == 0)
-        name += strlen("main.");
-    SCHEMA_EACH (relation, session->txn->schema)
-        if (strcasecmp(relation->name, name) == 0)
-            return relation;
-    return NULL;
+    return session->rules.owner && relation_is_daily(session->rules.owner);
 }
 
-/* False if there is nothing to declare, or that fails. */
-static bool declare(struct session *session, const struct relation *relation)
+bool session_fail_unrepeatable(struct session *session, const char *what)
 {
-    if (!relation || vtab_find(&session->vtabs, relation))
-        return false;
-    session->declaring = true;
-    session_fail(session, vtab_declare(&session->vtabs, session->db, relation));
-    session->declaring = false;
-    return !failed(session->err);
+    return err_set(session->err, DW_USAGE,
+                   "a SQL table may not use %s: a day must come out the same when it is run again",
+                   what);
 }
 
-static bool declare_missing(struct session *session)
+static bool is_unrepeatable(const char *function)
 {
-    const char *name = mistake_missing_table(session);
-    const struct relation *relation = name ? find_relation(session, name) : NULL;
-    /* SQLite would take `live.x` for a bare `x` too, and never miss that. */
-    if (relation && relation->kind == KIND_LIVE)
-        declare(session, find_relation(session, short_name(relation)));
-    return declare(session, relation);
+    static const char *const names[] = {"random",        "randomblob",        "current_date",
+                                        "current_time",  "current_timestamp", "changes",
+                                        "total_changes", "last_insert_rowid"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(function, names[i]) == 0)
+            return true;
+    return false;
 }
 
-/* Nor would it miss a table that is named like one of its own. */
-static void declare_namesakes(struct session *session)
+/* Whether a date function reads the clock depends on its arguments' values. SQLite asks its VFS for
+ * the time, so a SQL table's connection has a VFS of its own, which is the usual one without a
+ * clock.
+ */
+struct clock_guard {
+    sqlite3_vfs vfs;
+    struct session *session;
+    char name[32];
+};
+
+static int refuse_clock(sqlite3_vfs *vfs, sqlite3_int64 *now)
 {
-    SCHEMA_EACH (relation, session->txn->schema)
-        if (sqlite3_strlike("json!_%", short_name(relation), '!') == 0 ||
-            sqlite3_strlike("pragma!_%", short_name(relation), '!') == 0)
-            declare(session, relation);
+    *now = 0;
+    session_fail_unrepeatable(((struct clock_guard *)vfs)->session, "the clock, only :day");
+    return SQLITE_ERROR;
+}
+
+static int guard_clock(struct session *session)
+{
+    const sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
+    struct clock_guard *guard = usual ? alloc(session->err, 1, sizeof *guard) : NULL;
+    if (!guard)
+        return SQLITE_NOMEM;
+    *guard = (struct clock_guard){.vfs = *usual, .session = session};
+    snprintf(guard->name, sizeof guard->name, "dw-%p", (void *)guard);
+    guard->vfs.zName = guard->name;
+    guard->vfs.xCurrentTimeInt64 = refuse_clock;
+    session->clock = guard;
+    return sqlite3_vfs_register(&guard->vfs, 0);
 }
 
 /* ---- The connection ---- */
@@ -77,9 +102,18 @@ static bool is_rowid(const struct session *session, const char *name, const char
     if (strcmp(column, "ROWID") != 0)
         return false;
     for (const struct vtab *table = session->vtabs.tables; table; table = table->next)
-        if (strcmp(short_name(table->relation), name) == 0)
+        if (strcmp(sql_name(table->relation), name) == 0)
             return !relation_column(table->relation, column);
     return false;
+}
+
+static bool may_call(struct session *session, const char *function)
+{
+    if (session->rules.refuse_mask && strcasecmp(function, "mask") == 0)
+        return err_set(session->err, DW_USAGE,
+                       "SQL: mask() is refused here, since it would let guesses be tested");
+    return !session_must_repeat(session) || !is_unrepeatable(function) ||
+           session_fail_unrepeatable(session, function);
 }
 
 static int authorize(void *context, int action, const char *first, const char *second,
@@ -94,6 +128,8 @@ static int authorize(void *context, int action, const char *first, const char *s
                 first);
         return SQLITE_DENY;
     }
+    if (action == SQLITE_FUNCTION && !may_call(session, second))
+        return SQLITE_DENY;
     /* SQLite asks this when it sets up json_each. A real one is refused as no read. */
     if (action == SQLITE_UPDATE && strcmp(first, "sqlite_master") == 0)
         return SQLITE_OK;
@@ -105,7 +141,8 @@ static int authorize(void *context, int action, const char *first, const char *s
 static int is_cancelled(void *context)
 {
     const struct session *session = context;
-    return store_cancelled(session->txn->store, session->err);
+    return failed(session->err) ||
+           (session->txn->store && store_cancelled(session->txn->store, session->err));
 }
 
 static int connect_empty(struct session *session)
@@ -116,7 +153,10 @@ static int connect_empty(struct session *session)
                                        SQLITE_DBCONFIG_DQS_DML};
     const char *modules_kept[] = {"json_each", "json_tree", NULL};
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    int code = sqlite3_open_v2(":memory:", &session->db, flags, NULL);
+    int code = session_must_repeat(session) ? guard_clock(session) : SQLITE_OK;
+    if (code == SQLITE_OK)
+        code = sqlite3_open_v2(":memory:", &session->db, flags,
+                               session->clock ? session->clock->name : NULL);
     for (size_t i = 0; i < COUNT_OF(switched_off) && code == SQLITE_OK; i++)
         code = sqlite3_db_config(session->db, switched_off[i], 0, NULL);
     if (code == SQLITE_OK)
@@ -131,13 +171,20 @@ static int connect_empty(struct session *session)
     return code;
 }
 
-bool session_open(struct session *session, struct txn *txn)
+bool session_open(struct session *session, struct txn *txn, struct session_rules rules)
 {
-    *session = (struct session){.txn = txn,
+    *session = (struct session){.rules = rules,
+                                .declared.err = txn->err,
+                                .unfinished.err = txn->err,
+                                .txn = txn,
                                 .err = txn->err,
                                 .exact.err = txn->err,
                                 .survey.literals.err = txn->err,
-                                .vtabs = {.txn = txn, .exact = &session->exact}};
+                                .vtabs = {.txn = txn,
+                                          .exact = &session->exact,
+                                          .horizon = rules.as_of,
+                                          .loading = rules.reads ? rules.owner : NULL,
+                                          .reads = rules.reads}};
     int code = connect_empty(session);
     if (code == SQLITE_OK)
         code = sqlite3_set_authorizer(session->db, authorize, session);
@@ -145,7 +192,7 @@ bool session_open(struct session *session, struct txn *txn)
     if (failed(session->err))
         return false;
     sqlite3_progress_handler(session->db, STEPS_BETWEEN_CANCEL_CHECKS, is_cancelled, session);
-    declare_namesakes(session);
+    declare_yield_names(session);
     return !failed(session->err);
 }
 
@@ -154,7 +201,11 @@ void session_close(struct session *session)
     exact_free(&session->exact);
     sqlite3_close(session->db);
     buf_free(&session->survey.literals);
-    session->db = NULL;
+    buf_free(&session->declared);
+    buf_free(&session->unfinished);
+    if (session->clock)
+        sqlite3_vfs_unregister(&session->clock->vfs);
+    free(session->clock);
 }
 
 sqlite3_stmt *session_prepare(struct session *session, const char *sql)
@@ -162,6 +213,8 @@ sqlite3_stmt *session_prepare(struct session *session, const char *sql)
     text_survey(sql, &session->survey);
     session->vtabs.collates = session->survey.collates;
     session->vtabs.row_in = session->survey.row_in;
+    if (session->survey.local_time && session_must_repeat(session))
+        session_fail_unrepeatable(session, "'localtime'");
 
     sqlite3_stmt *prepared = NULL;
     const char *tail = NULL;

@@ -123,18 +123,28 @@ static void take_cut_down_types(struct running *self, sqlite3_stmt *cut_down, bo
     }
 }
 
+static bool reads_a_view(const struct statement *statement)
+{
+    for (size_t i = 0; i < statement->read_count; i++)
+        if (relation_is_view(statement->reads[i]))
+            return true;
+    return false;
+}
+
 /* The types of expressions: see text.h. If SQLite refuses the cut-down text, they stay unknown. */
 static void guess_types(struct running *self, const char *sql)
 {
     struct buf text = {.err = self->session.err};
     bool mixed = self->session.survey.unites;
-    if (text_cut_down(sql, &text, &mixed) && !failed(text.err)) {
+    if ((text_cut_down(sql, &text, &mixed) || reads_a_view(&self->statement)) &&
+        !failed(text.err)) {
         struct session trial;
-        sqlite3_stmt *cut_down = session_open(&trial, self->session.txn)
-                                     ? session_prepare(&trial, buf_string(&text))
-                                     : NULL;
+        sqlite3_stmt *cut_down =
+            session_open(&trial, self->session.txn, (struct session_rules){.cut_down = true})
+                ? session_prepare(&trial, buf_string(&text))
+                : NULL;
         if (cut_down)
-            take_cut_down_types(self, cut_down, !mixed);
+            take_cut_down_types(self, cut_down, !mixed && !trial.mixed);
         sqlite3_finalize(cut_down);
         session_close(&trial);
         if (text.err->code == DW_USAGE)
@@ -152,7 +162,7 @@ static void find_types(struct running *self, const struct statement_options *opt
         if (!self->session.survey.unites)
             self->statement.columns[i] = self->results[i].look;
     }
-    if (!all_known)
+    if (!all_known && self->session.txn->kv)
         guess_types(self, options->sql);
     for (size_t i = 0; i < self->statement.width && options->timestamps_as_text; i++) {
         if (self->results[i].look.type == DW_TIMESTAMP)
@@ -195,6 +205,8 @@ static void describe(struct running *self, const struct statement_options *optio
 {
     struct statement *statement = &self->statement;
     size_t width = statement->width = (size_t)sqlite3_column_count(self->prepared);
+    statement->reads = BUF_ITEMS(&self->session.declared, const struct relation *const);
+    statement->read_count = BUF_COUNT(&self->session.declared, const struct relation *);
     statement->names = (const char **)arena_alloc(&self->arena, width, sizeof *statement->names);
     statement->columns = arena_alloc(&self->arena, width, sizeof *statement->columns);
     statement->values = arena_alloc(&self->arena, width, sizeof *statement->values);
@@ -256,12 +268,18 @@ static void bind_parameter(struct running *self, int index, const struct stateme
         err_set(err, DW_USAGE, "SQL: a parameter is written :name, not %s", name ? name : "?");
         return;
     }
-    const dw_value *value = NULL;
+    dw_value day = {.integer =
+                        strcmp(name, ":day") == 0 ? session_day(&self->session) : DW_DAY_NONE};
+    day.type = day.integer ? DW_DATE : DW_NULL;
+    const dw_value *value = strcmp(name, ":day") == 0 ? &day : NULL;
     for (size_t i = 0; i < options->parameter_count; i++) {
         const dw_parameter *given = &options->parameters[i];
         if (!given->name || strcmp(given->name, name + 1) != 0)
             continue;
-        if (value)
+        if (value == &day)
+            err_set(err, DW_USAGE,
+                    "SQL: :day takes no value: it is the day that the query is as of");
+        else if (value)
             err_set(err, DW_USAGE, "SQL: the parameter %s is given twice", name);
         value = &given->value;
     }
@@ -281,7 +299,11 @@ struct statement *statement_open(struct txn *txn, const struct statement_options
     if (!self)
         return NULL;
     self->arena.err = txn->err;
-    if (session_open(&self->session, txn))
+    struct session_rules rules = {.as_of = options->as_of,
+                                  .owner = options->table,
+                                  .reads = options->reads,
+                                  .refuse_mask = options->refuse_mask};
+    if (session_open(&self->session, txn, rules))
         self->prepared = session_prepare(&self->session, options->sql);
     if (self->prepared) {
         session_ready(&self->session);
@@ -295,12 +317,20 @@ struct statement *statement_open(struct txn *txn, const struct statement_options
     return NULL;
 }
 
-void statement_ask(const struct statement *statement)
+struct statement *statement_open_view(struct txn *txn, const struct relation *view,
+                                      const char *const *columns, size_t count, dw_day as_of)
 {
-    const struct session *session = &((const struct running *)statement)->session;
-    for (const struct vtab *table = session->vtabs.tables; table; table = table->next)
-        if (table->wanted.from <= table->wanted.through)
-            scan_ask(session->txn, table->relation, table->wanted.from, table->wanted.through);
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(text, count ? "SELECT " : "SELECT *");
+    for (size_t i = 0; i < count; i++)
+        sqlite3_str_appendf(text, "%s\"%w\"", i ? ", " : "", columns[i]);
+    sqlite3_str_appendf(text, " FROM \"%w\"", view->name);
+    char *sql = sqlite3_str_finish(text);
+    struct statement_options options = {.sql = sql, .as_of = as_of, .table = txn->kv ? NULL : view};
+    struct statement *statement =
+        sql || err_memory(txn->err) ? statement_open(txn, &options) : NULL;
+    sqlite3_free(sql);
+    return statement;
 }
 
 void statement_close(struct statement *statement)

@@ -59,6 +59,7 @@ void text_survey(const char *sql, struct survey *survey)
         const struct token *token = &tokens.items[i];
         survey->collates |= token_is(&tokens, i, "collate");
         survey->unites |= token_is(&tokens, i, "union");
+        survey->local_time |= token->kind == TOKEN_STRING && token_spells(token, "localtime");
         survey->row_in |= starts_row_in(&tokens, i);
         if (token->kind == TOKEN_NUMBER || token->kind == TOKEN_STRING)
             buf_counted(&survey->literals, token->text);

@@ -10,7 +10,9 @@
  * 4. Types. SQLite tells the declared type of a bare column only. So a copy of the statement, with
  *    `sum(x)` or `coalesce(x, 0)` cut down to `x`, is prepared and never run. Of a UNION it tells
  *    one side's type, so the word makes every type a guess.
- * 5. Places. Some of SQLite's messages come without one.
+ * 5. 'localtime'. SQLite tells no one that it uses the machine's time zone, which a SQL table must
+ *    not. So that may not have the string.
+ * 6. Places. Some of SQLite's messages come without one.
  *
  * Seeing 2 or 3 where they are not costs only speed. 4 decides how a value looks, never what it is.
  */
@@ -21,7 +23,7 @@
 
 struct survey {
     struct buf literals; /* each number and string, counted */
-    bool collates, row_in, unites;
+    bool collates, row_in, unites, local_time;
 };
 
 /* Adds to the survey what the text has. */

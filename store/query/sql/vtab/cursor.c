@@ -4,8 +4,10 @@
 
 #include <stdlib.h>
 
-#include "catalog/state.h"
+#include "base/day.h"
+#include "base/hash.h"
 #include "query/sql/vtab/index.h"
+#include "table/reads.h"
 
 struct cursor {
     sqlite3_vtab_cursor base;
@@ -28,21 +30,61 @@ struct cursor {
 static void warn(struct vtab *table, dw_day as_of, dw_day last_start)
 {
     const struct txn *txn = table->set->txn;
-    if (!table->warned) {
-        table->history_start = scan_history_start(txn, table->relation);
-        table->loaded_through = state_get(txn, table->relation).loaded_through;
-    }
+    if (!table->warned)
+        table->state = state_get(txn, table->relation);
     /* A join by `day BETWEEN start_date AND end_date` asks about that day too. */
     dw_day asked = as_of ? as_of : last_start;
-    if (asked && asked < table->history_start && !table->warned_before_history) {
-        table->warned = table->warned_before_history = true;
-        scan_warn(txn, table->relation, asked);
+    if (asked && asked < table->state.first_day && !table->asked_before_history) {
+        table->asked_before_history = true;
+        if (scan_history_start(txn, table->relation))
+            table->warned |= scan_warn(txn, table->relation, asked);
     }
-    bool early = as_of > table->loaded_through;
+    bool early = as_of > table->state.loaded_through;
     if (!table->warned || (early && !table->warned_early))
         scan_warn(txn, table->relation, as_of);
     table->warned = true;
     table->warned_early |= early;
+}
+
+static void note_read(const struct vtab *table, const struct scan_range *range)
+{
+    const struct relation *relation = table->relation;
+    dw_day horizon = range->horizon, as_of = day_earliest(range->as_of, horizon);
+    struct read read = {relation, range->dt_from, range->dt_through, horizon, horizon};
+    if (range->timed) {
+        reads_add_timed(table->set->reads, relation, as_of, horizon);
+        return;
+    }
+    if (range->as_of && relation_is_versioned(relation))
+        read = (struct read){relation, as_of < horizon ? as_of : DW_DAY_OPEN, DW_DAY_OPEN, horizon,
+                             horizon};
+    else if (range->as_of && relation_is_daily(relation))
+        read.dt_from = read.dt_through = as_of;
+    else if (range->as_of)
+        read.stood_from = read.stood_through = as_of;
+    reads_add(table->set->reads, read);
+}
+
+/* A read is noted before a seal can refuse it, since a load must learn that it needs that day. */
+static bool admit(struct vtab *table, const struct range *range)
+{
+    const struct txn *txn = table->set->txn;
+    const struct scan_range *scan = &range->scan;
+    dw_day horizon = vtab_horizon(table);
+    dw_day as_of = scan->as_of ? day_earliest(scan->as_of, horizon) : DW_DAY_NONE;
+    if (failed(txn->err) || (scan->timed && !scan_check_timed(txn, table->relation)))
+        return false;
+    if (table->set->reads && !range->empty)
+        note_read(table, scan);
+    if (horizon && !range->empty && !table->checked_horizon)
+        table->checked_horizon = scan_check_horizon(txn, table->relation, horizon);
+    if (!scan->timed && as_of != table->checked_as_of &&
+        scan_check_as_of(txn, table->relation, as_of))
+        table->checked_as_of = as_of;
+    /* An answer to the second is exact, whatever is stale or not loaded. */
+    if (!failed(txn->err) && !table->set->loading && !scan->timed)
+        warn(table, as_of ? as_of : horizon, range->start.through);
+    return !failed(txn->err);
 }
 
 int cursor_close(sqlite3_vtab_cursor *base)
@@ -91,7 +133,7 @@ int cursor_next(sqlite3_vtab_cursor *base)
     struct cursor *cursor = (struct cursor *)base;
     const struct row_ref *row = &cursor->row;
     struct days start = cursor->range.start;
-    bool versioned = has_start_date(cursor->table->relation);
+    bool versioned = relation_is_versioned(cursor->table->relation);
     cursor->view = NULL;
     cursor->column = -1;
     do
@@ -110,14 +152,12 @@ int cursor_filter(sqlite3_vtab_cursor *base, int column, const char *plan, int c
     cursor->as_of = range->scan.as_of;
     cursor->walk.index = NULL;
     cursor->done = true;
-    if (!failed(table->set->txn->err))
-        warn(table, cursor->as_of, range->start.through);
-    if (range->empty || failed(table->set->txn->err))
+    if (!admit(table, range) || range->empty)
         return vtab_code(table);
 
     /* `day BETWEEN start_date AND end_date` names one version, which has a quicker way to it. */
     if (range->scan.exact && !range->scan.as_of && range->start.through == range->scan.dt_from &&
-        has_start_date(table->relation))
+        relation_is_versioned(table->relation))
         range->scan.as_of = range->scan.dt_from;
     if (!range->joined || !index_start(table, (size_t)column, range, &cursor->walk))
         scan_start(cursor->scan, &range->scan);
@@ -159,8 +199,9 @@ int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int colum
         dw_value stored = column_value(cursor, column);
         cursor->value = value_for_sql(cursor->table->set->exact, &stored, &cursor->room);
         cursor->value.lasting =
+            !cursor->range.scan.timed &&
             (uintptr_t)cursor->value.text.data - (uintptr_t)cursor->row.row.data <
-            cursor->row.row.size;
+                cursor->row.row.size;
         cursor->column = column;
     }
     value_return(context, &cursor->value);
@@ -168,10 +209,12 @@ int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int colum
 }
 
 /* SQLite tells rows apart by this in an OR and in a RIGHT JOIN. A stored row does not move while it
- * is read, so its address serves. */
+ * is read, so its address serves. At a time, a key has one row, which is made anew on each visit.
+ */
 int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
-    const struct row_ref *row = &((struct cursor *)base)->row;
-    *rowid = (sqlite3_int64)(uintptr_t)row->row.data;
+    const struct cursor *cursor = (struct cursor *)base;
+    *rowid = cursor->range.scan.timed ? (sqlite3_int64)hash_bytes(cursor->row.key, 0)
+                                      : (sqlite3_int64)(uintptr_t)cursor->row.row.data;
     return SQLITE_OK;
 }

@@ -18,6 +18,7 @@ struct row_index {
     size_t column;
     struct scan_range range;
     struct buf entries;
+    struct arena rows; /* copies, if the range is timed */
     uint32_t *buckets; /* NULL until it is built */
     size_t bucket_count;
 };
@@ -51,6 +52,10 @@ static void add_row(struct vtab *table, struct row_index *index, const struct ro
     struct room room;
     struct sql_value value = value_for_sql(set->exact, &stored, &room);
     struct entry entry = {.row = *row, .hash = hash_value(set->exact, &value)};
+    if (index->range.timed) {
+        entry.row.key.data = (const uint8_t *)arena_string(&index->rows, row->key);
+        entry.row.row.data = (const uint8_t *)arena_string(&index->rows, row->row);
+    }
     buf_add(&index->entries, &entry, sizeof entry);
 }
 
@@ -98,6 +103,7 @@ static struct row_index *find(struct vtab *table, size_t column, const struct sc
     for (struct row_index **link = &table->indexes; *link; link = &(*link)->next) {
         struct row_index *index = *link;
         if (index->column != column || index->range.as_of != range->as_of ||
+            index->range.timed != range->timed || index->range.at != range->at ||
             index->range.dt_from != range->dt_from || index->range.dt_through != range->dt_through)
             continue;
         *link = index->next;
@@ -127,10 +133,12 @@ static struct row_index *find_or_note(struct vtab *table, size_t column, struct 
     dw_error *err = table->set->txn->err;
     index = alloc(err, 1, sizeof *index);
     if (index) {
-        *index = (struct row_index){.next = table->indexes, .column = column, .entries.err = err};
-        index->range.as_of = range.as_of;
-        index->range.dt_from = range.dt_from;
-        index->range.dt_through = range.dt_through;
+        range.from = range.through = (struct bytes){0};
+        *index = (struct row_index){.next = table->indexes,
+                                    .column = column,
+                                    .range = range,
+                                    .entries.err = err,
+                                    .rows.err = err};
         table->indexes = index;
     }
     return NULL;
@@ -173,6 +181,7 @@ void indexes_free(struct vtab *table)
         struct row_index *index = table->indexes;
         table->indexes = index->next;
         buf_free(&index->entries);
+        arena_free(&index->rows);
         free(index->buckets);
         free(index);
     }

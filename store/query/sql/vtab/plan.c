@@ -132,7 +132,7 @@ static void plan_key(struct planner *planner, double rows)
             planner->info->aConstraintUsage[equal].omit = 1;
         planner->key_share = fmin(planner->key_share, 10 / rows) / 2;
     }
-    planner->exact = true;
+    planner->exact = relation->key_count > 0;
 }
 
 /* False if the statement gives the table a day that this plan cannot have: it comes from a table
@@ -187,7 +187,7 @@ static void plan_days(struct planner *planner, bool joined)
         enum shown shown = shown_role(relation, column_of(planner, i));
         sqlite3_value *constant = constant_of(planner, i);
         if ((shown != SHOWN_DT && shown != SHOWN_END && shown != SHOWN_START) ||
-            (joined && !constant && test != TEST_EQUAL && has_start_date(relation)))
+            (joined && !constant && test != TEST_EQUAL && relation_is_versioned(relation)))
             continue;
         take(planner, i, shown == SHOWN_START ? ON_START : ON_DT, test);
         if (shown != SHOWN_START && constant) {
@@ -213,6 +213,8 @@ static double rows_in(const struct vtab *table, struct days days)
 static void estimate(const struct planner *planner, bool joined)
 {
     double rows = rows_in(planner->table, planner->days) * planner->day_share;
+    if (planner->as_of && relation_is_daily(planner->table->relation))
+        rows /= (double)BUF_COUNT(&planner->table->partitions, struct kv_day) + 1;
     double cost = PROBE_COST + rows * planner->key_share;
     if (planner->exact) {
         cost = PROBE_COST;
@@ -227,16 +229,10 @@ static void estimate(const struct planner *planner, bool joined)
     planner->info->estimatedRows = (sqlite3_int64)rows + (rows < 1);
 }
 
-/* Notes what running this plan would take: partitions to open, and decimals to keep exact. */
-static void note_needs(const struct planner *planner)
+/* Notes the decimals that running this plan would have to keep exact. */
+static void note_scales(const struct planner *planner)
 {
     struct vtab *table = planner->table;
-    struct days days = planner->as_of || planner->key_share < 1 ? EVERY_DAY : planner->days;
-    if (days.from < table->wanted.from)
-        table->wanted.from = days.from;
-    if (days.through > table->wanted.through)
-        table->wanted.through = days.through;
-
     for (size_t i = 0; i < table->relation->column_count; i++) {
         const struct type *type = &table->relation->columns[i].type;
         bool used = planner->info->colUsed >> (i < 62 ? i + 1 : 63) & 1;
@@ -258,7 +254,7 @@ int plan_choose(sqlite3_vtab *vtab, sqlite3_index_info *info)
     bool joined = planner.key_share == 1 && plan_join(&planner);
     plan_days(&planner, joined);
     estimate(&planner, joined);
-    note_needs(&planner);
+    note_scales(&planner);
     info->idxStr = sqlite3_mprintf("%s", planner.plan);
     info->needToFreeIdxStr = 1;
     return info->idxStr ? vtab_code(planner.table) : SQLITE_NOMEM;

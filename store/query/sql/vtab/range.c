@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/day.h"
+#include "row/moment.h"
 
 enum { DAY_TEXT_SIZE = DW_DAY_TEXT_BYTES - 1 };
 
@@ -175,7 +175,8 @@ static bool keys_are_plain(struct vtab *table)
     void *memory = alloc(txn->err, 1, decoded_size(relation));
     table->keys_checked = table->keys_plain = true;
     if (scan && memory)
-        scan_start(scan, &(struct scan_range){.from = key_view(&texts)});
+        scan_start(scan,
+                   &(struct scan_range){.from = key_view(&texts), .horizon = vtab_horizon(table)});
     for (struct row_ref row; table->keys_plain && !store_cancelled(txn->store, txn->err) &&
                              !failed(txn->err) && scan_next(scan, &row);) {
         struct decoded *view = decoded_of(memory, txn->schema, relation, &row, txn->err);
@@ -250,27 +251,37 @@ static void range_keys(struct vtab *table, const char *plan, sqlite3_value **arg
     range->scan.through = key_view(&range->through);
 }
 
-static dw_day as_of_day(struct vtab *table, const struct sql_value *value)
+/* The argument of `table(...)`: a day, or a time. */
+static void take_as_of(const struct vtab *table, const struct sql_value *value,
+                       struct scan_range *scan)
 {
     const struct txn *txn = table->set->txn;
-    dw_day day = value->type == SQLITE_TEXT ? day_of_text(value->text) : DW_DAY_NONE;
-    if (!day && value->type == SQLITE_TEXT)
-        err_set(txn->err, DW_USAGE, "%s('%.*s'): that is no day, such as '2020-06-14'",
+    struct moment moment;
+    if (value->type != SQLITE_TEXT) {
+        if (value->type != SQLITE_NULL)
+            err_set(txn->err, DW_USAGE,
+                    "%s(...) takes a day or a time in quotes, such as '2020-06-14'",
+                    table->relation->name);
+    } else if ((scan->as_of = day_of_text(value->text))) {
+        return;
+    } else if (moment_scan(value->text, DW_DATES_YMD, &moment) == SPELLING_GOOD && moment.timed) {
+        int64_t wall = day_midnight(moment.day) + moment.clock;
+        scan->timed = true;
+        scan->at = moment.zoned ? wall - moment.offset : zone_instant(txn->schema->zone, wall);
+        scan->as_of = day_of_wall(zone_wall(txn->schema->zone, scan->at));
+    } else {
+        err_set(txn->err, DW_USAGE,
+                "%s('%.*s'): that is no day or time, such as '2020-06-14' or '2020-06-14 08:05:00'",
                 table->relation->name, value->text.size < 40 ? (int)value->text.size : 40,
                 (const char *)value->text.data);
-    else if (!day && value->type != SQLITE_NULL)
-        err_set(txn->err, DW_USAGE, "%s(...) takes a day in quotes, such as '2020-06-14'",
-                table->relation->name);
-    else if (day && day != table->checked_as_of && scan_check_as_of(txn, table->relation, day))
-        table->checked_as_of = day;
-    return day;
+    }
 }
 
 static void range_of_values(struct vtab *table, const char *plan, sqlite3_value **arguments,
                             struct range *range)
 {
     struct days dt = EVERY_DAY;
-    range->scan = (struct scan_range){0};
+    range->scan = (struct scan_range){.horizon = vtab_horizon(table)};
     range->start = EVERY_DAY;
     range->joined = NULL;
     range->empty = false;
@@ -281,7 +292,7 @@ static void range_of_values(struct vtab *table, const char *plan, sqlite3_value 
         enum subject subject = (enum subject)plan[2 * i];
         range->empty |= value.type == SQLITE_NULL;
         if (subject == ON_AS_OF)
-            range->scan.as_of = as_of_day(table, &value);
+            take_as_of(table, &value, &range->scan);
         else if (subject == ON_JOIN)
             range->joined = arguments[i];
         else if (subject == ON_DT || subject == ON_START)

@@ -68,12 +68,11 @@ static int table_connect(sqlite3 *db, void *context, int count, const char *cons
     struct vtab *table = alloc(set->txn->err, 1, sizeof *table);
     if (!table)
         return SQLITE_NOMEM;
-    *table = (struct vtab){.next = set->tables,
-                           .set = set,
-                           .relation = relation,
-                           .partitions.err = set->txn->err,
-                           .wanted = {DW_DAY_OPEN, DW_DAY_NONE}};
-    kv_days(set->txn->kv, relation->name, EVERY_DAY.from, EVERY_DAY.through, &table->partitions);
+    *table = (struct vtab){
+        .next = set->tables, .set = set, .relation = relation, .partitions.err = set->txn->err};
+    if (set->txn->kv) /* a definition is checked without a store */
+        kv_days(set->txn->kv, relation->name, EVERY_DAY.from, EVERY_DAY.through,
+                &table->partitions);
     set->tables = table;
     *vtab = &table->base;
     return SQLITE_OK;
@@ -114,14 +113,6 @@ int vtabs_register(struct vtab_set *set, sqlite3 *db)
                                           .xColumn = cursor_column,
                                           .xRowid = cursor_rowid};
     return sqlite3_create_module(db, "dw", &module, set);
-}
-
-const struct vtab *vtab_find(const struct vtab_set *set, const struct relation *relation)
-{
-    const struct vtab *table = set->tables;
-    while (table && table->relation != relation)
-        table = table->next;
-    return table;
 }
 
 int vtab_declare(struct vtab_set *set, sqlite3 *db, const struct relation *relation)

@@ -7,6 +7,7 @@
 #ifndef QUERY_SQL_VTAB_VTAB_H
 #define QUERY_SQL_VTAB_VTAB_H
 
+#include "catalog/state.h"
 #include "query/scan.h"
 #include "query/sql/value.h"
 
@@ -23,6 +24,11 @@ struct vtab_set {
     struct exact *exact;
     /* Set before planning, for what SQLite misreports to a table: see query/sql/text.h. */
     bool collates, row_in;
+    dw_day horizon; /* the day that the statement is as of, or DW_DAY_NONE */
+    /* When a SQL table's day is run: that table, which sees only its earlier days, and where to
+     * list what is read (table/reads.h). No notices are given then. */
+    const struct relation *loading;
+    struct buf *reads;
 
     struct vtab *tables;
     const struct relation *day_withheld; /* a table that SQLite planned without its day */
@@ -37,25 +43,24 @@ static inline size_t shown_of_declared(int column)
     return (size_t)column - 1;
 }
 
-static inline bool has_start_date(const struct relation *relation)
-{
-    return shown_width(relation) > relation->column_count &&
-           shown_role(relation, relation->column_count) == SHOWN_START;
-}
-
 struct vtab {
     sqlite3_vtab base;
     struct vtab *next;
     struct vtab_set *set;
     const struct relation *relation;
     struct buf partitions; /* struct kv_day */
-    struct days wanted;    /* the partitions that any plan offered to SQLite could read */
-    dw_day history_start, loaded_through;
+    struct state state;    /* once it has been read */
     dw_day checked_as_of;
-    bool warned, warned_early, warned_before_history;
+    bool checked_horizon;
+    bool warned, warned_early, asked_before_history;
     bool keys_checked, keys_plain; /* see range.c */
     struct row_index *indexes;
 };
+
+static inline dw_day vtab_horizon(const struct vtab *table)
+{
+    return table->set->horizon - (table->relation == table->set->loading);
+}
 
 static inline int vtab_code(const struct vtab *table)
 {
@@ -65,9 +70,6 @@ static inline int vtab_code(const struct vtab *table)
 /* Both return SQLite's code. A live table is declared in the schema `live`, which must exist. */
 int vtabs_register(struct vtab_set *set, sqlite3 *db);
 int vtab_declare(struct vtab_set *set, sqlite3 *db, const struct relation *relation);
-
-/* NULL if the relation is not declared. */
-const struct vtab *vtab_find(const struct vtab_set *set, const struct relation *relation);
 
 /* The type that sqlite3_column_decltype names; all zero for NULL, or if it is not a column's. */
 dw_column vtab_declared_type(const char *declared);
