@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ERASE_MICROS = 20000 };
+enum { ERASE_MICROS = 20000, TRIES_MAX = 5 };
 
 struct sync {
     char **argv;
@@ -146,6 +146,17 @@ static bool follow(struct sync *sync, struct upstream *upstream)
            upstream_catch_up(upstream, &(struct reading_plan){.cascades = true});
 }
 
+/* DDL can overtake a snapshot at any time, and is seldom in the way twice. */
+static bool follow_persistently(struct sync *sync, struct upstream *upstream)
+{
+    for (int tries = 1; !follow(sync, upstream); tries++) {
+        if (tries == TRIES_MAX || !upstream->link || !upstream->link->overtaken)
+            return false;
+        upstream_disconnect(upstream);
+    }
+    return true;
+}
+
 /* The position goes too: what the server no longer keeps cannot be resumed. */
 static bool detach(struct upstream *upstream)
 {
@@ -181,7 +192,7 @@ static bool sync_upstream(void *context, const char *name, struct settings *sett
         return true;
     struct upstream upstream;
     bool ok = upstream_init(&upstream, &sync->host, name) && upstream_lock(&upstream) &&
-              (detached ? detach(&upstream) : follow(sync, &upstream));
+              (detached ? detach(&upstream) : follow_persistently(sync, &upstream));
     sync->matched |= again_matches(sync, &upstream, false);
     upstream_disconnect(&upstream);
     if (!ok && sync->failure.code != DW_OK)
