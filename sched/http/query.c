@@ -1,4 +1,5 @@
-/* Each statement opens the store anew, since dw_cancel stops all the work of a handle.
+/* Each statement has a handle of its own, since dw_cancel stops all the work of a handle. It is
+ * opened anew, because a clone would have the mask key.
  *
  * 1. A query is in `running` exactly while its connection is suspended. Its handle and its socket
  *    are open for that long, so whoever holds the lock may cancel the one and poll the other.
@@ -115,8 +116,6 @@ static bool prepare(struct query *query)
         !request_has_no_repeats(request, NULL) || !take_format(query) ||
         !request_day(request, "as_of", &query->as_of))
         return false;
-    if (query->as_of != DW_DAY_NONE)
-        return fail(&request->err, DW_USAGE, "'as_of' is reserved");
     if (request_value(request, "day"))
         return fail(&request->err, DW_USAGE, "'day' is reserved: 'as_of' sets :day");
     if (!query->sql)
@@ -146,7 +145,9 @@ static struct answer execute(struct query *query)
     dw_query_request request = {.size = sizeof request,
                                 .sql = query->sql,
                                 .parameters = parameters,
-                                .parameter_count = bind_parameters(&query->request, parameters)};
+                                .parameter_count = bind_parameters(&query->request, parameters),
+                                .as_of = query->as_of,
+                                .refuse_mask = true};
     dw_rows *rows;
     dw_query_with(query->store, &request, &rows, err);
     struct answer answer = answer_rows(rows, query->format, ANSWER_BYTES_MAX, err);

@@ -249,7 +249,8 @@ def test_all_rejects_can_be_reached_and_a_selection_outlives_a_refresh(w, page):
     bad = event("insert", at(1), {"id": 1, "v": "\u202eab"})
     w.run("ingest", w.file("<i>\u202ecdc", text_of([bad] * 34)), status=3)
     with Daemon(w) as daemon:
-        visit(page, daemon.port)
+        visit(page, daemon.port, health="needs attention")
+        page.wait_for("#troubles", "rejected")
         assert page.all("#rejects td[data-key=line]") == [str(line) for line in range(34, 24, -1)]
         page.click("#older-rejects")
         page.expect("#rejects td[data-key=line]", [str(line) for line in range(34, 0, -1)])
@@ -326,7 +327,8 @@ def test_a_statement_is_run_shown_exactly_and_stopped(w, page):
         daemon.logged("done in")
         visit(page, daemon.port)
         assert page.all("#sql", "hidden") == [False]
-        page.submit("#statement", "select id, v, null as n, '<b>' as \"1\" from z where v > 2")
+        page.fill("#query-day", day(1))
+        page.submit("#statement", "select id, v, null as n, '<b>' as \"1\" from z")
         page.expect("#result th, #result td", ["id", "v", "n", "1", str(BIG_ID), "16.20", "NULL", "<b>"])
         page.submit("#statement", "select nope from z")
         page.wait_for("#query-note", "no such column: nope")

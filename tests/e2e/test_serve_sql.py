@@ -30,7 +30,8 @@ def post(daemon, sql, query="", **headers):
 @pytest.fixture
 def daemon(w):
     w.env["DW_MASK_KEY"] = "a secret that clients must not use"
-    w.init({"id": "int", "v": "text", "phone": {"type": "text", "mask": "hmac-sha256"}})
+    w.init({"id": "int", "v": "text", "phone": {"type": "text", "mask": "hmac-sha256"},
+            "name": {"type": "text", "mask": "md5"}})
     w.ingest(*(event("update", at(n), {"id": 1, "v": v, "phone": "139"}) for n, v in ((1, "a"), (2, "é&, 'b"))))
     with Daemon(w, "--sql") as started:
         started.logged("done in")
@@ -44,6 +45,7 @@ def test_a_statement_answers_as_dwctl_query_does(w, daemon):
         assert post(daemon, sql, f"format={name}") == (200, w.run("query", sql, "--format", name).stdout.decode())
     bound = post(daemon, "select start_date from z where v = :v and id = :id", "v=%C3%A9%26,+'b&id=1")
     assert json.loads(bound[1]) == [{"start_date": day(2)}]
+    assert json.loads(post(daemon, "select v, :day as d from z", f"as_of={day(1)}")[1]) == [{"v": "a", "d": day(1)}]
     with send(daemon, "select 1") as connection:  # one connection serves on
         connection.getresponse().read()
         connection.request("GET", "/healthz")
@@ -57,6 +59,7 @@ def test_a_mistake_gets_its_cause(daemon):
             ("select 1", "format=xml", "xml"), ("select 1", "as_of=soon", "soon"), ("select :day", "day=1", "reserved"),
             ("select :a", "a=1&a=2", "twice"), ("select :a", "", ":a"),
             ("select 1 from z where phone = mask('s.phone', '139')", "", "mask"),
+            ("select mask('s.name', 'Lan')", "", "mask"),
             ("with recursive n(i) as (select 1 union all select i from n) select hex(zeroblob(50000)) from n", "",
              "64 MiB")]:
         status, body = post(daemon, sql, query)

@@ -1,5 +1,6 @@
 // The graph of tables, on a grid. Each stands one column to the right of the last that it reads. Tables that are not
-// connected get rows of their own. An edge that skips a column has a cell to itself there, so it passes behind no box.
+// connected get rows of their own, those with a stale table first. An edge that skips a column has a cell to itself
+// there, so it passes behind no box.
 "use strict";
 
 const BOX_HEIGHT = 38, ROW_HEIGHT = 46, COLUMN_GAP = 36, BOX_PADDING = 8;
@@ -73,7 +74,8 @@ function boxShape({table, x, y, width}, reads) {
 function drawGraph(tables, reads) {
   const nodes = [];
   let rows = 0;
-  for (const node of linkNodes(tables, reads)) {
+  const isStale = node => Boolean(node.table.stale_from);
+  for (const node of linkNodes(tables, reads).sort((a, b) => isStale(b) - isStale(a))) {
     if (node.row !== undefined) continue;
     const group = connectedTo(node);
     rows = placeGroup(group, rows);

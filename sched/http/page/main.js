@@ -19,8 +19,10 @@ function drawHealth(word, troubles) {
 }
 
 function drawAll({daemon, tables, inputs, reads, runs, rejects, days}) {
-  drawHealth(daemon.troubles.length ? "needs attention" : "healthy", daemon.troubles);
-  show($("summary"), `${bytes(daemon.store_size_bytes ?? 0)} stored · ${bytes(daemon.disk_free_bytes ?? 0)} free`);
+  // The daemon lists each overdue table first, and what may have caused that, such as a stopped input, last.
+  drawHealth(daemon.troubles.length ? "needs attention" : "healthy", [...daemon.troubles].reverse());
+  show($("summary"), daemon.troubles.length > 1 ? `${counted(daemon.troubles.length, "trouble")} · ` : "",
+       `${bytes(daemon.store_size_bytes ?? 0)} stored · ${bytes(daemon.disk_free_bytes ?? 0)} free`);
   drawInputs(inputs);
   drawCalendar(days, daemon);
   drawEvents(days);
