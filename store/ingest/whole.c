@@ -64,8 +64,7 @@ void whole_cover_table(dw_ingest *self, const char *database, const char *table)
             whole_cover(self, relation);
 }
 
-static void warn_if_untyped(const dw_ingest *self, const struct dump_table *table,
-                            const char *origin)
+static void warn_of_times(const dw_ingest *self, const struct dump_table *table, const char *origin)
 {
     bool taken = false;
     SCHEMA_EACH (relation, self->schema)
@@ -75,6 +74,11 @@ static void warn_if_untyped(const dw_ingest *self, const struct dump_table *tabl
                      "%s has no CREATE TABLE for %s: a TIMESTAMP is read as a DATETIME, without "
                      "the file's zone, and a BIT as bytes",
                      origin, table->name);
+    else if (taken && table->zoneless)
+        store_notice(self->store,
+                     "%s sets no time zone, so the TIMESTAMP columns of %s are taken to be in %s; "
+                     "if they are in UTC, start the file with SET time_zone = '+00:00';",
+                     origin, table->name, self->schema->zone_name);
 }
 
 void whole_end_dump(dw_ingest *self, const struct dump *dump, const char *origin)
@@ -84,7 +88,7 @@ void whole_end_dump(dw_ingest *self, const struct dump *dump, const char *origin
         if (table->dropped)
             continue;
         whole_cover_table(self, table->database, table->name);
-        warn_if_untyped(self, table, origin);
+        warn_of_times(self, table, origin);
     }
 }
 

@@ -180,6 +180,14 @@ def test_a_table_with_no_create_table_is_warned_of(w):
     assert "TIMESTAMP" in w.messages("ingest", "--date", day(1), w.file("a.sql", "INSERT INTO t (id) VALUES (1);"))
 
 
+def test_a_timestamp_with_no_zone_is_warned_of(w):
+    w.init()
+    text = "CREATE TABLE t (id int, v timestamp); INSERT INTO t VALUES (1, '2020-06-13 20:00:00');"
+    said = [w.messages("ingest", "--date", day(1), w.file("a.sql", start + text))
+            for start in ("", "SET\u00a0time_zone\u00a0=\u3000'+00:00';")]
+    assert ["sets no time zone" in message for message in said] == [True, False]
+
+
 def with_old_rows(w, **sources):
     """Each source has a zipper `z_NAME`, and the key 100 since day 1."""
     w.define({"timezone": "Asia/Shanghai",

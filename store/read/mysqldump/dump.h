@@ -29,6 +29,7 @@ struct dump_table {
     const char *name;
     uint64_t hash; /* of the two */
     bool dropped;  /* as the stand-in for a view is */
+    bool zoneless; /* it has had TIMESTAMP values while the dump set no zone */
     uint64_t rows;
     struct dump_column *columns; /* none if the dump has no CREATE TABLE for it */
     size_t column_count;

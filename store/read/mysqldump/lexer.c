@@ -99,22 +99,31 @@ static const uint8_t *comment_end(const uint8_t *at, const uint8_t *end)
     return at;
 }
 
+/* The size of a space that is not ASCII, as text that was pasted has them; 0 if there is none. A
+ * byte-order mark is one too: files that were joined keep theirs. */
+static size_t wide_space(const uint8_t *at, const uint8_t *end)
+{
+    if (starts(at, end, "\u00a0"))
+        return 2;
+    return starts(at, end, "\u3000") || starts(at, end, "\ufeff") ? 3 : 0;
+}
+
 static const uint8_t *word_end(const struct script_syntax *syntax, const uint8_t *at,
                                const uint8_t *end)
 {
-    while (at < end && is_word_byte(*at) && !starts(at, end, syntax->delimiter))
+    while (at < end && is_word_byte(*at) && !wide_space(at, end) &&
+           !starts(at, end, syntax->delimiter))
         at += 1 + (end - at > 1 && charset_leads(syntax->charset, at));
     return at;
 }
 
-/* A byte-order mark is a space too: files that were joined keep theirs. */
 static const uint8_t *skip_spaces(const uint8_t *at, const uint8_t *end)
 {
     for (size_t size = 1; size && at < end; at += size) {
-        size = *at <= ' '                  ? 1
-               : starts(at, end, "*/")     ? 2
-               : starts(at, end, "\ufeff") ? 3
-                                           : version_opening(at, end);
+        size = *at <= ' '              ? 1
+               : starts(at, end, "*/") ? 2
+               : *at >= 0x80           ? wide_space(at, end)
+                                       : version_opening(at, end);
     }
     return at;
 }
@@ -131,7 +140,7 @@ static enum lexeme classify(const struct script_syntax *syntax, const uint8_t *a
         return *at == '`' ? LEXEME_NAME : LEXEME_STRING;
     }
     *after = at + number_size(bytes_of(at, (size_t)(end - at)));
-    if (*after > at && (*after == end || !is_word_byte(**after)))
+    if (*after > at && word_end(syntax, *after, end) == *after)
         return LEXEME_NUMBER;
     if ((*after = word_end(syntax, at, end)) > at)
         return LEXEME_WORD;

@@ -299,6 +299,8 @@ static struct dump_insert *add_insert(struct script *script, struct dump_table *
     struct buf columns = {.err = script->err};
     list_columns(script, table, lexer, &columns);
     insert->columns = keep_columns(script, &columns, &insert->width);
+    for (size_t i = 0; i < insert->width && !*script->zone.offset && !script->zone.named; i++)
+        table->zoneless |= insert->columns[i].type.form == MYSQL_TIMESTAMP;
     return failed(script->err) ? NULL : (table->inserts = insert);
 }
 
