@@ -6,11 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 const char *name_text(const struct table_name *name, struct name_room *room)
 {
     snprintf(room->text, sizeof room->text, "%s.%s%s%s", name->database,

@@ -128,3 +128,20 @@ int table_name_compare(const struct table_name *a, const struct table_name *b)
         order = strcmp(a->schema ? a->schema : "", b->schema ? b->schema : "");
     return order ? order : strcmp(a->database, b->database);
 }
+
+bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool table_is_same(const struct table *a, const struct table *b)
+{
+    bool same = a->column_count == b->column_count && same_text(a->stamp, b->stamp) &&
+                same_text(a->detail, b->detail);
+    for (size_t i = 0; same && i < a->column_count; i++) {
+        const struct table_column *x = &a->columns[i], *y = &b->columns[i];
+        same = same_text(x->name, y->name) && same_text(x->sql_type, y->sql_type) &&
+               same_text(x->detail, y->detail) && x->key_place == y->key_place;
+    }
+    return same;
+}

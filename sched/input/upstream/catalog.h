@@ -60,6 +60,11 @@ bool table_add_cascade(struct table *table, const struct cascade *cascade, dw_er
 bool table_keep(struct table *table, const char *text, const char **kept, dw_error *err);
 void table_free(struct table *table);
 
+bool same_text(const char *a, const char *b); /* either may be NULL */
+
+/* Whether they have the same columns, key, stamp and detail. */
+bool table_is_same(const struct table *a, const struct table *b);
+
 /* The catalog owns the table from here on, even if this fails. */
 bool catalog_add(struct catalog *catalog, struct table *table, dw_error *err);
 struct table *catalog_find(const struct catalog *catalog, const struct table_name *name);

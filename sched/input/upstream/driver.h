@@ -24,6 +24,8 @@
 
 #include "input/upstream/catalog.h"
 
+#define OWNER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
 /* PostgreSQL's LSN; or the binlog's number, shifted left by 40, plus the offset in it. */
 typedef uint64_t log_mark;
 #define MARK_NEVER UINT64_MAX

@@ -25,18 +25,6 @@ bool name_matches(const char *pattern, const struct table_name *name)
 
 /* ---- Choosing ---- */
 
-static bool same_table(const struct table *a, const struct table *b)
-{
-    bool same = a->column_count == b->column_count && same_text(a->stamp, b->stamp) &&
-                same_text(a->detail, b->detail);
-    for (size_t i = 0; same && i < a->column_count; i++) {
-        const struct table_column *x = &a->columns[i], *y = &b->columns[i];
-        same = same_text(x->name, y->name) && same_text(x->sql_type, y->sql_type) &&
-               same_text(x->detail, y->detail) && x->key_place == y->key_place;
-    }
-    return same;
-}
-
 static void warn_once(const struct upstream *self, struct capture *capture, const char *why)
 {
     if (!capture->warned)
@@ -59,7 +47,7 @@ static bool choose(struct upstream *self, const struct table *table,
     capture->listed = true;
     capture->chosen = plan->again && name_matches(plan->again, &table->name);
     if (plan->mode != DW_READ_COMPARE)
-        capture->chosen |= unread || !capture->fits || !same_table(capture->table, table) ||
+        capture->chosen |= unread || !capture->fits || !table_is_same(capture->table, table) ||
                            capture->due >= (plan->cascades ? DUE_LATER : DUE_NOW);
     return true;
 }

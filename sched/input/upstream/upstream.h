@@ -25,7 +25,6 @@
 #include <stdatomic.h>
 
 #define SECOND INT64_C(1000000)
-#define OWNER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 /* What the engine runs in: the daemon, or a command. */
 struct host {
@@ -255,8 +254,6 @@ struct name_room {
     char text[800];
 };
 const char *name_text(const struct table_name *name, struct name_room *room);
-
-bool same_text(const char *a, const char *b); /* either may be NULL */
 
 /* ---- notes.c ---- */
 
