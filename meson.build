@@ -47,7 +47,12 @@ dwsched = executable('dwsched', dwsched_sources, store_object, c_args: dwsched_c
 # Flags, not Requires.private, with which even a user of the shared library needs every header.
 import('pkgconfig').generate(store_shared, description: 'A data warehouse in one folder',
   libraries_private: ['-llmdb', '-lcjson', '-lnettle', '-lz', '-lsqlite3', '-lsimdjson', '-lcctz',
-                      '-lcsv', '-lstdc++', '-lm', '-pthread'])
+                      '-lcsv', '-lzstd', '-lstdc++', '-lm', '-pthread'])
+# Debian's Python looks here whatever its version; under /usr/local it looks in a folder of its own.
+python = import('python').find_installation('python3', required: false)
+install_data('cli/python/dwstore.py',
+  install_dir: get_option('prefix') == '/usr' or not python.found() ? 'lib/python3/dist-packages'
+    : 'lib/python' + python.language_version() / 'dist-packages')
 install_headers('include/dwstore.h', 'include/dwsync.h')
 
 manual = get_option('datadir') / 'doc/dwctl'

@@ -8,7 +8,7 @@ endif
 # Much of a lookup's time is spent loading shared libraries. These come before their shared twins,
 # which --as-needed then leaves out.
 cli_archives = []
-foreach name : ['lmdb', 'nettle', 'z', 'sqlite3', 'csv']
+foreach name : ['lmdb', 'nettle', 'z', 'sqlite3', 'csv', 'zstd']
   cli_archives += cc.find_library(name, static: true, required: get_option('quick_start'))
 endforeach
 

@@ -39,9 +39,12 @@ const term exit_terms[] = {
 
 static const choice formats[] = {
     {"table", DW_FORMAT_TABLE}, {"jsonl", DW_FORMAT_JSONL}, {"json", DW_FORMAT_JSON},
-    {"csv", DW_FORMAT_CSV}, {"tsv", DW_FORMAT_TSV}, {0},
+    {"csv", DW_FORMAT_CSV}, {"tsv", DW_FORMAT_TSV}, {"parquet", DW_FORMAT_PARQUET}, {0},
 };
-static const choice part_formats[] = {{"hive", DW_FORMAT_HIVE}, {"csv", DW_FORMAT_CSV}, {0}};
+static const choice part_formats[] = {
+    {"hive", DW_FORMAT_HIVE}, {"csv", DW_FORMAT_CSV}, {"parquet", DW_FORMAT_PARQUET},
+    {"sqlite", DW_FORMAT_SQLITE}, {0},
+};
 static const choice inputs[] = {
     {"events", DW_INPUT_EVENTS}, {"csv", DW_INPUT_CSV}, {"tsv", DW_INPUT_TSV},
     {"hive", DW_INPUT_HIVE}, {"jsonl", DW_INPUT_JSONL}, {"sql", DW_INPUT_SQL}, {0},
@@ -152,6 +155,8 @@ const option options[OPTION_COUNT] = {
     [OPT_BEFORE] = VALUE("before", DAY, "DAY", "the first day to keep"),
     [OPT_PART_FORMAT] = VALUE("format", CHOICE, "FORMAT", "the files' format; default: `hive`",
         .choices = part_formats),
+    [OPT_ALL] = FLAG("all", "every table, view and live table, in place of TABLE"),
+    [OPT_UPDATE] = FLAG("update", "bring an earlier export up to date"),
 };
 
 #define USE(...) {.id = __VA_ARGS__}
@@ -472,12 +477,17 @@ const command commands[] = {
     },
     {
         .name = "export", RUN(cmd_export),
-        .arguments = "TABLE DIR", .least = 2, .most = 2,
-        .summary = "write a table in Hive's layout",
-        .details = "Writes `dt=DAY/part-00000` for each partition, and `_create.sql`, which "
-            "declares the table to Hive or Spark. DIR must be new or empty.",
-        .options = {USE(OPT_PART_FORMAT)},
-        .examples = {"dwctl export dim_user_info users"},
+        .arguments = "[TABLE] DIR", .least = 1, .most = 2,
+        .summary = "write tables as Hive text, Parquet or a SQLite file",
+        .details = "Writes a folder `dt=DAY` for each partition, all from one commit. DIR must be "
+            "new or empty; for `sqlite` it is a new file. With `hive` and `csv`, `_create.sql` "
+            "declares the table to Hive or Spark.\n"
+            "`--all` and `--update` are for `parquet` and `sqlite`. An update writes only the "
+            "Parquet files that differ, and removes those of partitions and tables that are gone.",
+        .options = {USE(OPT_PART_FORMAT), USE(OPT_ALL), USE(OPT_UPDATE)},
+        .examples = {"dwctl export dim_user_info users",
+                     "dwctl export --all lake --format parquet --update",
+                     "dwctl export --all shop.sqlite --format sqlite"},
     },
     {
         .name = "import", RUN(cmd_import),

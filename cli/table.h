@@ -64,6 +64,8 @@ typedef enum option_id {
     OPT_DEEP,
     OPT_BEFORE,
     OPT_PART_FORMAT,
+    OPT_ALL,
+    OPT_UPDATE,
     OPTION_COUNT
 } option_id;
 

@@ -107,6 +107,10 @@ static const dw_wording DWCTL_WORDING[] = {
     {"not JSON: if it is a dump, read it as SQL", "not JSON: if it is a dump, give --input sql"},
     {"its name does not say what it holds: give its kind, CSV, TSV, Hive text, JSON lines or SQL",
      "its name does not say what it holds: give --input csv, tsv, hive, jsonl or sql"},
+    {"%s is not empty: update the export that it holds, or export to a new folder",
+     "%s is not empty: give --update for the export that it holds, or export to a new folder"},
+    {"%s exists: update it, or export to a new file",
+     "%s exists: give --update to replace it, or export to a new file"},
 };
 
 static inline void use_dwctl_wording(void)

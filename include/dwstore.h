@@ -114,6 +114,7 @@ DW_API char *dw_day_format(dw_day day, char text[DW_DAY_TEXT_BYTES]);
 
 /* ---- Rows: every answer and every report --------------------------------------------------- */
 
+typedef struct dw_store dw_store;
 typedef struct dw_rows dw_rows;
 
 typedef enum dw_type {
@@ -160,7 +161,7 @@ typedef struct dw_column {
 DW_API dw_column dw_rows_column(const dw_rows *rows, size_t column);
 
 /* A value of the current row, by position or by name; NULL if there is no such column. It is
- * borrowed until the next dw_rows_next. */
+ * borrowed until the next dw_rows_next. A row's values lie in one array. */
 DW_API const dw_value *dw_rows_value(const dw_rows *rows, size_t column);
 DW_API const dw_value *dw_rows_find(const dw_rows *rows, const char *name);
 
@@ -171,8 +172,11 @@ typedef enum dw_format {
     DW_FORMAT_TABLE,
     DW_FORMAT_CSV,
     DW_FORMAT_TSV,
-    DW_FORMAT_HIVE, /* Hive text: no header */
-    DW_FORMAT_JSON  /* one array of objects */
+    DW_FORMAT_HIVE,    /* Hive text: no header */
+    DW_FORMAT_JSON,    /* one array of objects */
+    DW_FORMAT_PARQUET, /* one file; the open end is 9999-12-31 unless `open_end` is given */
+    DW_FORMAT_SQLITE,  /* for an export only */
+    DW_FORMAT_EVENTS   /* for an export only: a source's events, as lines that an ingest reads */
 } dw_format;
 
 typedef struct dw_output {
@@ -188,14 +192,20 @@ typedef struct dw_output {
 /* Writes the rows that are left, on several threads where that pays. DW_STORE if `write` fails. */
 DW_API dw_status dw_rows_write(dw_rows *rows, const dw_output *output, dw_error *err);
 
+struct ArrowArrayStream; /* of Arrow's C stream interface */
+
+/* Makes the rows that are left an Arrow stream, with the column types of DW_FORMAT_PARQUET. A SQL
+ * result is read to its end first. On success the stream owns `rows` and, unless it is NULL,
+ * `handle`, such as the clone that they were read through: releasing it closes both. */
+DW_API dw_status dw_rows_arrow(dw_rows *rows, dw_store *handle, struct ArrowArrayStream *stream,
+                               dw_error *err);
+
 /* Copies text that may quote anyone's data, such as a message, with its control characters and
  * stray bytes escaped as for a terminal. `out` has `room` bytes, at least 8, and ends with a NUL.
  * Returns how many bytes of the text went in. Any thread may call it, and it cannot fail. */
 DW_API size_t dw_escape(const char *text, size_t size, char *out, size_t room);
 
 /* ---- Opening a store ------------------------------------------------------------------------ */
-
-typedef struct dw_store dw_store;
 
 typedef struct dw_progress {
     const char *task; /* such as "load dim_user_info 2020-06-14" */
@@ -240,8 +250,8 @@ typedef struct dw_clone_request {
     bool one_commit;
 } dw_clone_request;
 
-/* Another handle on the store, with the same options, to be closed before `store`. It is cheap.
- * `request` may be NULL. */
+/* Another handle on the store, with the same options. It is cheap, and keeps the store open
+ * until it is closed too. `request` may be NULL. */
 DW_API dw_status dw_clone(dw_store *store, const dw_clone_request *request, dw_store **clone,
                           dw_error *err);
 
@@ -655,12 +665,14 @@ DW_API dw_status dw_export(dw_store *store, const char *table, const char *folde
 
 typedef struct dw_export_request {
     size_t size;
-    const char *table;
-    const char *path;
-    dw_format format;
+    const char *table; /* NULL: every table, view and live table, as Parquet or SQLite */
+    const char *path;  /* a folder; for SQLite, a file */
+    dw_format format;  /* Hive text, CSV, Parquet, SQLite or events */
     dw_day open_end;
+    bool update; /* `path` may hold an earlier export of the same; not for Hive text or CSV */
 } dw_export_request;
 
+/* All from one commit. The report has a row for each table. */
 DW_API dw_status dw_export_with(dw_store *store, const dw_export_request *request, dw_rows **report,
                                 dw_error *err);
 

@@ -6,7 +6,8 @@ endforeach
 store_include = include_directories('.')
 store_deps = [
   dependency('lmdb'), dependency('libcjson'), dependency('nettle'), dependency('zlib'),
-  dependency('sqlite3'), dependency('threads'), cc.find_library('simdjson'),
+  dependency('sqlite3'), dependency('libzstd'),
+  dependency('threads'), cc.find_library('simdjson'),
   cc.find_library('cctz'), cc.find_library('csv'), cc.find_library('m'),
 ]
 store_static = static_library('dwstore', store_sources, dependencies: store_deps,

@@ -90,6 +90,7 @@ dw_status dw_clone(dw_store *store, const dw_clone_request *given, dw_store **cl
     if (!self)
         return err->code;
     self->original = store;
+    store->clones++;
     self->folder = store->folder;
     self->kv = store->kv;
     self->migrations = store->migrations;
@@ -99,15 +100,26 @@ dw_status dw_clone(dw_store *store, const dw_clone_request *given, dw_store **cl
     pthread_mutex_lock(&store->mutex);
     self->schema = store->schema ? schema_retain(store->schema) : NULL;
     pthread_mutex_unlock(&store->mutex);
-    return DW_OK;
+    self->pin = store->pin;
+    if (request.one_commit && !self->pin)
+        self->pin = kv_read(self->kv, NULL, NULL, &self->pin_err);
+    if (!err_copy(err, &self->pin_err)) {
+        dw_close(self);
+        *clone = NULL;
+    }
+    return err->code;
 }
 
 void dw_close(dw_store *store)
 {
-    if (!store)
+    if (!store || store->clones-- > 0)
         return;
     schema_release(store->schema);
-    if (store->kv && !store->original)
+    if (store->original && store->pin != store->original->pin)
+        kv_abort(store->pin);
+    if (store->original)
+        dw_close(store->original);
+    else if (store->kv)
         kv_close(store->kv);
     pthread_mutex_destroy(&store->mutex);
     explicit_bzero(&store->masker, sizeof store->masker);
@@ -172,9 +184,14 @@ bool txn_read(struct txn *txn, dw_store *store, void (*prepare)(struct txn *txn,
     if (store_cancelled(store, err))
         return false;
     struct preparation preparation = {txn, prepare, context};
-    txn->kv = kv_read(store->kv, prepare_read, &preparation, err);
-    if (!txn->kv)
+    struct kv_txn *kv =
+        store->pin ? kv_read_same(store->pin, err) : kv_read(store->kv, NULL, NULL, err);
+    if (kv)
+        prepare_read(kv, &preparation);
+    if (failed(err)) {
+        kv_abort(kv);
         txn_forget(txn);
+    }
     return txn->kv != NULL;
 }
 
@@ -193,6 +210,8 @@ static bool begin_write(struct txn *txn, dw_store *store, dw_error *err)
     *txn = (struct txn){.store = store, .err = err};
     if (store_cancelled(store, err))
         return false;
+    if (store->pin)
+        return err_set(err, DW_USAGE, "a handle on one commit cannot write");
     txn->kv = kv_write(store->kv, tell_waiting, store, err);
     txn->schema = txn->kv ? committed_schema(store, txn->kv) : NULL;
     if (!txn->schema)
@@ -306,7 +325,7 @@ dw_status dw_definition(dw_store *store, char **definition, dw_error *err)
 
 void dw_close_at_exit(dw_store *store)
 {
-    if (store && !store->original) {
+    if (store && !store->original && !store->clones) {
         kv_close_at_exit(store->kv);
         store->kv = NULL;
     }

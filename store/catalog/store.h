@@ -20,6 +20,9 @@ struct dw_store {
     const struct schema *schema; /* the newest one seen */
     atomic_bool cancelled;
     dw_store *original; /* of a clone, which borrows its `folder` and `kv` */
+    struct kv_txn *pin; /* the one commit that a clone reads, or NULL; perhaps its original's */
+    dw_error pin_err;
+    atomic_size_t clones; /* that are open; the last of it and them to be closed frees it */
 };
 
 /* A transaction, with the schema that it sees. */

@@ -156,6 +156,28 @@ static void cancelling_stops_one_handle(void **state)
     expect_keys(store, KEY("10"), NO_KEY, "b,a\nx,10\n");
 }
 
+static void a_clone_on_one_commit_sees_no_later_one(void **state)
+{
+    (void)state;
+    dw_store *pinned = NULL, *second = NULL;
+    dw_clone_request request = {sizeof request, .one_commit = true};
+    assert_int_equal(dw_clone(store, &request, &pinned, &err), DW_OK);
+    assert_int_equal(add_row(store, 11, "x"), DW_OK);
+    assert_int_equal(add_row(pinned, 12, "x"), DW_USAGE);
+    assert_int_equal(dw_clone(pinned, NULL, &second, &err), DW_OK);
+    dw_close(pinned);
+    expect_keys(store, KEY("10"), NO_KEY, "b,a\nx,10\nx,11\n");
+    dw_close(store);
+    store = second;
+    expect_keys(second, KEY("10"), NO_KEY, "b,a\nx,10\n");
+    dw_rows *rows = NULL;
+    assert_int_equal(dw_history(second, "s", KEY("11", "x").columns, 2, &rows, &err), DW_NOT_FOUND);
+    assert_int_equal(dw_query(second, "select count(*) from s", &rows, &err), DW_OK);
+    assert_int_equal(dw_rows_next(rows, &err), DW_OK);
+    assert_int_equal(dw_rows_value(rows, 0)->integer, 4);
+    dw_rows_close(rows);
+}
+
 static int refuse(void *errnum, const char *bytes, size_t size)
 {
     (void)bytes, (void)size;
@@ -172,6 +194,8 @@ static void a_failure_has_its_cause(void **state)
                      DW_STORE);
     assert_int_equal(dw_error_cause(&err), DW_CAUSE_IO);
     dw_rows_close(rows);
+    assert_int_equal(dw_compact(folder, NULL, NULL, &err), DW_STORE);
+    assert_int_equal(dw_error_cause(&err), DW_CAUSE_BUSY);
     assert_int_equal(dw_scan(store, "none", NULL, &rows, &err), DW_USAGE);
     assert_int_equal(dw_error_cause(&err), DW_CAUSE_NONE);
 }
@@ -185,6 +209,7 @@ int main(void)
         TEST(types_are_known_without_a_row),
         TEST(a_scan_keeps_to_its_columns_and_keys),
         TEST(cancelling_stops_one_handle),
+        TEST(a_clone_on_one_commit_sees_no_later_one),
         TEST(a_failure_has_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,3 +1,4 @@
 store_sources += files(
-  'aligned.c', 'delimited.c', 'format.c', 'visible.c', 'write.c',
+  'aligned.c', 'arrow.c', 'batch.c', 'delimited.c', 'format.c', 'parquet.c', 'parquet_column.c',
+  'visible.c', 'widen.c', 'write.c',
 )

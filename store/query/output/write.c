@@ -1,4 +1,4 @@
-/* dw_rows_write: the one way from rows to text.
+/* dw_rows_write: the one way from rows to bytes.
  *
  * 1. The output's `write` is called on the caller's thread only, with the rows in their order.
  * 2. When the rows fail, those before the failure are written, and nothing that would make the
@@ -9,6 +9,7 @@
 
 #include "base/pipeline.h"
 #include "query/output/aligned.h"
+#include "query/output/parquet.h"
 
 enum { JOBS = 8, JOB_ROWS = 1024, JOB_BYTES = 2 << 20 };
 
@@ -139,6 +140,8 @@ dw_status dw_rows_write(dw_rows *rows, const dw_output *output, dw_error *err)
     if (format_open(&writer.format, rows, output, err)) {
         if (output->format == DW_FORMAT_TABLE)
             aligned_write(&writer.format, rows, err);
+        else if (output->format == DW_FORMAT_PARQUET)
+            parquet_write(&writer.format, rows, err);
         else
             write_lines(&writer, err);
     }

@@ -1,0 +1,16 @@
+/* A type for each column of rows that may have none, such as a SQL result. */
+#ifndef QUERY_OUTPUT_WIDEN_H
+#define QUERY_OUTPUT_WIDEN_H
+
+#include "row/rows.h"
+
+enum { DECIMAL_DIGITS_MAX = 38, DOUBLE_DIGITS = 15 };
+
+/* Reads the rest of `rows` now, through a temporary file if it is large, and gives it back with the
+ * narrowest column types that hold every value exactly; text, for a column of NULLs alone. A value
+ * keeps its own type: an int may stand in a column of decimals, and anything in one of text.
+ *
+ * `rows` must outlive the result. NULL, with `err` failed, if they fail or no type will do. */
+dw_rows *rows_widened(dw_rows *rows, dw_error *err);
+
+#endif

@@ -1,0 +1,157 @@
+"""Exports as Parquet and SQLite: which files are written, kept and removed. tests/peers reads the Parquet."""
+
+import fcntl
+import json
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from support.harness import at, day, event
+from support.typed import ROWS, load_typed, put
+
+OPEN_FILE = "dt=9999-12-31/part-00000.parquet"
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*")
+            if path.is_file() and path.name != "_export.txt"}
+
+
+def export(w, *args, kind="parquet", **options):
+    done = w.run("export", *args, "--format", kind, **options)
+    return [json.loads(line) for line in done.stdout.splitlines()] or done.stderr.decode()
+
+
+def update(w, *what):
+    """Updates the folder `out`, checks that it is as a new export would be, and returns (written, kept)."""
+    report = export(w, *what, w.folder / "out", "--update")
+    fresh = w.folder / f"fresh{len(list(w.folder.iterdir()))}"
+    export(w, *what, fresh)
+    assert contents(w.folder / "out") == contents(fresh)
+    assert not [path for path in (w.folder / "out").rglob("*") if path.is_dir() and not any(path.iterdir())]
+    return sum(row["written"] for row in report), sum(row["kept"] for row in report)
+
+
+@pytest.fixture
+def history(w):
+    w.init()
+    put(w, *((n, 1, str(n)) for n in range(1, 6)), (1, 2, "x"))
+    w.load(4)
+    return w
+
+
+def test_an_update_writes_what_differs(history):
+    w = history
+    assert update(w, "z") == (4, 0)
+    kept = (w.folder / f"out/dt={day(1)}/part-00000.parquet").stat()
+    assert update(w, "z") == (0, 4)
+    w.load(5)
+    assert update(w, "z") == (2, 3)
+    w.ingest(event("update", at(2, 50000), {"id": 1, "v": "L"}))
+    w.load(5)
+    assert update(w, "z") == (1, 4)
+    w.run("rollback", "--date", day(2))
+    assert update(w, "z") == (1, 1)
+    assert (w.folder / f"out/dt={day(1)}/part-00000.parquet").stat().st_mtime_ns == kept.st_mtime_ns
+    (w.folder / "out" / OPEN_FILE).unlink()
+    assert update(w, "z") == (1, 1)
+
+
+def test_an_update_follows_the_definition_and_forget(history):
+    w = history
+    w.run("route", "add", "t", "latest", "--columns", "id,v")
+    put(w, (5, 3, "y"))
+    assert update(w, "--all") == (5, 0)
+    assert json.loads((w.folder / "out/_loaded.json").read_text()) == {"z": day(4)}
+    w.run("forget", "s", 2)
+    assert update(w, "--all") == (1, 4)
+
+    definition = w.definition()
+    definition["sources"]["s"]["columns"]["more"] = "int"
+    w.apply(definition)
+    assert update(w, "--all") == (4, 1)
+    definition["tables"] = {"other": definition["tables"]["z"]}
+    w.apply(definition, "--drop")
+    update(w, "--all")
+    assert not (w.folder / "out/z").exists()
+    assert json.loads((w.folder / "out/_definition.json").read_text()) == definition
+
+
+def test_an_update_touches_only_its_own_export(history):
+    w, out = history, history.folder / "out"
+    out.mkdir()
+    (out / "notes").write_text("mine")
+    assert "is not empty" in export(w, "z", out, "--update", status=2)
+    (out / "notes").unlink()
+    export(w, "z", out)
+    assert "give --update" in export(w, "z", out, status=2)
+    assert "an export of other tables" in export(w, "--all", out, "--update", status=2)
+
+    notes = out / f"dt={day(3)}/notes"
+    notes.write_text("mine")
+    w.run("rollback", "--date", day(2))
+    export(w, "z", out, "--update")
+    assert list(notes.parent.iterdir()) == [notes]
+
+    outside = w.file("outside", "mine")
+    with (out / "_export.txt").open("a") as manifest:
+        manifest.write("0 0 0 0 ../outside\n")
+    assert "not as an export wrote it" in export(w, "z", out, "--update", status=2)
+    assert outside.exists()
+
+
+def test_one_export_at_a_time(history):
+    out = history.folder / "out"
+    export(history, "z", out)
+    folder = os.open(out, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    assert "another export" in export(history, "z", out, "--update", status=4)
+    os.close(folder)
+
+
+@pytest.mark.parametrize("args, kind, cause", [
+    (["--all", "out"], "csv", "Parquet or SQLite only"), (["z", "out", "--update"], "hive", "cannot be updated"),
+    (["--all", "z", "out"], "parquet", "not both"), (["z"], "parquet", "needs a DIR"),
+    (["z", "no/out"], "sqlite", "no folder")])
+def test_a_wrong_export_is_refused(history, args, kind, cause):
+    assert cause in export(history, *args, kind=kind, status=2, cwd=history.folder)
+    assert not (history.folder / "out").exists()
+
+
+def test_a_result_that_no_type_holds_names_the_cast(history):
+    sql = "select 9007199254740993 as n union all select 0.5"
+    done = history.run("query", sql, "--format", "parquet", status=2)
+    assert done.stdout == b"" and b"'n'" in done.stderr and b"cast(" in done.stderr
+
+
+def test_sqlite_has_every_type_and_an_index(w):
+    load_typed(w)
+    path = w.folder / "all.sqlite"
+    (report,) = export(w, "--all", path, kind="sqlite")
+    assert (report["rows"], report["bytes"] > 0) == (len(ROWS), True)
+    with closing(sqlite3.connect(path)) as db:
+        assert [row[2] for row in db.execute("pragma table_info(z)")] == [
+            "INTEGER", "REAL", "BOOLEAN", "TEXT", "DATE", "TIMESTAMP", "DECIMAL(9,2)", "TEXT", "TEXT", *["DATE"] * 3]
+        assert db.execute("select * from z where id = 1").fetchall() == [
+            (1, 0.1, 1, "0705\0\n🙂", "1582-10-10", "2020-03-08 02:30:00.000001", 16.2, "0", "-0.000001",
+             day(1), "9999-12-31", "9999-12-31")]
+        assert db.execute('select "文 ""本""" from z order by id limit 2').fetchall() == [("",), (None,)]
+        assert "USING INDEX" in db.execute("explain query plan select * from z where id = 1").fetchone()[3]
+
+
+def test_sqlite_replaces_only_its_own_file(history):
+    w, path = history, history.folder / "all.sqlite"
+    export(w, "--all", path, kind="sqlite")
+    assert "give --update" in export(w, "--all", path, kind="sqlite", status=2)
+    w.file(".all.sqlite.tmp", "what a killed export left")
+    w.run("forget", "s", 2)
+    export(w, "--all", path, "--update", kind="sqlite")
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("select distinct id from z").fetchall() == [(1,)]
+    assert not list(w.folder.glob(".*"))
+
+    with closing(sqlite3.connect(w.folder / "mine.sqlite")) as db:
+        db.execute("create table mine (a)")
+    assert "is no SQLite export" in export(w, "--all", w.folder / "mine.sqlite", "--update", kind="sqlite", status=2)
