@@ -67,6 +67,10 @@ class Store:
         return {"ingest": self.seconds("ingest", "day.jsonl"), "load": self.seconds("load", "--date", day(n)),
                 "prune": self.seconds("prune", "--before", day(n - RETAIN_DAYS))}
 
+    def live_through(self, days):
+        for n in days:
+            self.live(n)
+
     def ask(self, n):
         return {"get": self.seconds("get", "dim_user_info", 1),
                 "get --as-of": self.seconds("get", "dim_user_info", 1, "--as-of", day(n - 5)),
@@ -85,10 +89,15 @@ class ManyTables(Store):
             "tables": {f"z{n}": {"kind": "zipper", "source": f"s{n}"} for n in numbers}}))
         self.seconds("init", "--definition", "tables.json")
 
-    def live(self, n):
-        rows = [(f"t{table:03}", {"id": n % 5, "v": n}) for table in range(self.args.tables)]
-        Path("day.jsonl").write_text(lines_of(n, rows))
-        return {"ingest": self.seconds("ingest", "day.jsonl"), "load": self.seconds("load", "--date", day(n))}
+    def live(self, *days):
+        Path("day.jsonl").write_text("".join(
+            lines_of(n, [(f"t{table:03}", {"id": n % 5, "v": n}) for table in range(self.args.tables)]) for n in days))
+        return {"ingest": self.seconds("ingest", "day.jsonl"), "load": self.seconds("load", "--date", day(days[-1]))}
+
+    def live_through(self, days):
+        """A week at a time, which saves starting processes; a load still commits each day."""
+        for first in range(0, len(days), 7):
+            self.live(*days[first:first + 7])
 
     def ask(self, n):
         return {"get": self.seconds("get", "z000", 1),
@@ -116,10 +125,9 @@ def main():
         young, old = ((ManyTables if args.tables else Store)(args, folder) for folder in ("young", "old"))
         old.init()
         last_days = range(args.days - len(YOUNG_DAYS) + 1, args.days + 1)
-        for n in range(1, last_days[0]):
-            if n == YOUNG_DAYS[0]:
-                shutil.copytree(old.folder, young.folder)
-            old.live(n)
+        old.live_through(range(1, YOUNG_DAYS[0]))
+        shutil.copytree(old.folder, young.folder)
+        old.live_through(range(YOUNG_DAYS[0], last_days[0]))
         worst = compare(*zip(*((young.live(n), old.live(m)) for n, m in zip(YOUNG_DAYS, last_days))))
         worst = max(worst, compare(*zip(*((young.ask(YOUNG_DAYS[-1]), old.ask(args.days)) for _ in range(50)))))
         if args.tables:
