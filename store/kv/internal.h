@@ -111,7 +111,7 @@ struct kv_part {
     struct kv_txn *txn;
     bool exists;           /* else it is empty */
     bool discarded;        /* its sub-database has entries that do not count: see discard.c */
-    bool was_attached;     /* at any time */
+    uint8_t visits;        /* as a newcomer */
     size_t absent_in;      /* 1 + the id of the commit that did not have it */
     struct handle *handle; /* NULL unless it is attached */
     size_t cursors;        /* from kv_cursor, and not closed */
@@ -152,9 +152,9 @@ struct kv_txn {
     struct kv_txn *next_idle;
 
     struct names parts;
-    struct kv_part *newcomers[KV_NEWCOMERS]; /* a ring of the last to be attached the first time */
+    struct kv_part *newcomers[KV_NEWCOMERS]; /* a ring of the last ones */
     size_t next_newcomer;
-    size_t returns; /* of parts that were attached again, since the last sweep */
+    size_t regulars; /* that were attached since the last sweep */
 
     /* Write transactions. */
     bool holds_folder; /* exclusively, until it ends */

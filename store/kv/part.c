@@ -4,9 +4,10 @@
  *
  * 1. A part that was written keeps its handle to the end, since LMDB's commit needs it. So do one
  *    that has a cursor open, and the directory, whose own cursor is used for walks.
- * 2. Any other part is a *newcomer* when it is first attached, and is detached KV_NEWCOMERS
- *    newcomers later. So a walk over all partitions has only a few handles open.
- * 3. A part that is attached again is in repeated use, and stays. After RETURNS_MAX of those, a
+ * 2. Any other part is a *newcomer* the first two times that it is attached, and is detached
+ *    KV_NEWCOMERS newcomers later. So a walk over all partitions has only a few handles open, even
+ *    if an index leads to each of them once more.
+ * 3. A part that is attached more often is a *regular*, and stays. After REGULARS_MAX of those, a
  *    *sweep* detaches them all. */
 #include <assert.h>
 
@@ -14,8 +15,10 @@
 #include "base/hash.h"
 #include "kv/internal.h"
 
-/* More than a table and its source have in ten years. */
-enum { RETURNS_MAX = 8192 };
+enum {
+    NEWCOMER_VISITS = 2,
+    REGULARS_MAX = 8192 /* more than a table and its source have in ten years */
+};
 
 /* ---- Attaching ---- */
 
@@ -46,14 +49,14 @@ static bool detach_if_free(struct named *item)
 static bool attach(struct kv_part *part, bool create)
 {
     struct kv_txn *txn = part->txn;
-    if (!part->was_attached) {
+    if (part->visits < NEWCOMER_VISITS) {
         struct kv_part **place = &txn->newcomers[txn->next_newcomer++ % KV_NEWCOMERS];
         detach_if_free((struct named *)*place);
         *place = part;
-        part->was_attached = true;
-    } else if (++txn->returns == RETURNS_MAX) {
+        part->visits++;
+    } else if (++txn->regulars == REGULARS_MAX) {
         names_remove(&txn->parts, detach_if_free);
-        txn->returns = 0;
+        txn->regulars = 0;
     }
     part->handle = handle_take(txn, &part->named, create);
     return part->handle && !failed(txn->err);
@@ -91,7 +94,7 @@ void parts_free(struct kv_txn *txn)
 {
     names_remove(&txn->parts, release_part);
     memset(txn->newcomers, 0, sizeof txn->newcomers);
-    txn->returns = 0;
+    txn->regulars = 0;
 }
 
 void kv_release_parts(struct kv_txn *txn)
