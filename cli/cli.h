@@ -112,8 +112,8 @@ command_function cmd_init, cmd_definition, cmd_apply, cmd_route_add, cmd_route_r
 /* ingest.c */
 command_function cmd_infer, cmd_ingest, cmd_load, cmd_merge, cmd_rollback, cmd_retract;
 /* query.c */
-command_function cmd_get, cmd_history, cmd_scan, cmd_diff, cmd_query, cmd_partitions, cmd_status,
-    cmd_runs, cmd_rejects;
+command_function cmd_get, cmd_history, cmd_scan, cmd_diff, cmd_query, cmd_describe, cmd_partitions,
+    cmd_status, cmd_runs, cmd_rejects;
 /* care.c */
 command_function cmd_verify, cmd_backup, cmd_compact, cmd_prune, cmd_forget, cmd_export, cmd_import;
 /* serve.c */

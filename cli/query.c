@@ -84,19 +84,61 @@ dw_status cmd_diff(call *c, dw_error *err)
     return status;
 }
 
+/* Splits each NAME=VALUE. The caller frees the names. */
+static dw_status read_parameters(const call *c, dw_parameter *parameters, size_t *count,
+                                 dw_error *err)
+{
+    for (const setting *given = c->settings; given < c->settings + c->setting_count; given++) {
+        if (given->id != OPT_PARAM)
+            continue;
+        const char *equals = strchr(given->text, '=');
+        if (!equals || equals == given->text)
+            return fail(err, DW_USAGE, "--param takes NAME=VALUE, not '%s'", given->text);
+        char *name = strndup(given->text, (size_t)(equals - given->text));
+        if (!name)
+            return fail(err, DW_STORE, "out of memory");
+        parameters[(*count)++] =
+            (dw_parameter){name, {.type = DW_TEXT, .text = equals + 1, .size = strlen(equals + 1)}};
+    }
+    return DW_OK;
+}
+
+static dw_status run_statement(call *c, const char *sql, dw_error *err)
+{
+    dw_parameter *parameters = calloc(c->setting_count + 1, sizeof *parameters);
+    if (!parameters)
+        return fail(err, DW_STORE, "out of memory");
+    dw_query_request request = {.size = sizeof request,
+                                .sql = sql,
+                                .parameters = parameters,
+                                .as_of = call_day(c, OPT_AS_OF)};
+    dw_status status = read_parameters(c, parameters, &request.parameter_count, err);
+    if (status == DW_OK)
+        status = dw_query_with(c->store, &request, &c->rows, err);
+    for (size_t i = 0; i < request.parameter_count; i++)
+        free((void *)parameters[i].name);
+    free(parameters);
+    return status;
+}
+
 dw_status cmd_query(call *c, dw_error *err)
 {
     if (c->count == 1 && strcmp(c->arguments[0], "-") != 0)
-        return dw_query(c->store, c->arguments[0], &c->rows, err);
+        return run_statement(c, c->arguments[0], err);
     char *sql = NULL;
     size_t size = 0;
     dw_status status = read_whole("-", &sql, &size, err);
     if (status == DW_OK && strlen(sql) != size)
         status = fail(err, DW_USAGE, "the SQL holds a NUL byte; if it is UTF-16, save it as UTF-8");
     if (status == DW_OK)
-        status = dw_query(c->store, sql, &c->rows, err);
+        status = run_statement(c, sql, err);
     free(sql);
     return status;
+}
+
+dw_status cmd_describe(call *c, dw_error *err)
+{
+    return dw_describe(c->store, c->count ? c->arguments[0] : NULL, &c->rows, err);
 }
 
 dw_status cmd_partitions(call *c, dw_error *err)

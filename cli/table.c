@@ -120,6 +120,8 @@ const option options[OPTION_COUNT] = {
         "not loaded yet"),
     [OPT_KEYS] = VALUE("keys", PATH, "FILE",
         "look up every line of this file in place of KEY; `-` is standard input"),
+    [OPT_PARAM] = VALUE("param", TEXT, "NAME=VALUE", "give `:NAME` this value, as text",
+        .repeats = true),
     [OPT_PARTITION] = VALUE("partition", DAY, "DAY",
         "only this partition; `9999-99-99` is the open one"),
     [OPT_FROM_KEY] = VALUE("from-key", TEXT, "VALUE",
@@ -381,8 +383,21 @@ const command commands[] = {
         .summary = "run read-only SQL over every table",
         .details = "Runs one statement in SQLite's dialect over one commit of the store. With no "
             "SQL, or `-`, it reads standard input. Sources, tables and live tables can be joined; "
-            "`dim_user_info('2020-06-15')` is that table as of a day.",
-        .examples = {"dwctl query \"select count(*) from dim_user_info('2020-06-15')\""},
+            "`dim_user_info('2020-06-15')` is that table as of a day, or of a time if one follows.",
+        .options = {
+            USE(OPT_AS_OF, .help = "see the store as it stood after loading this day, which is `:day`"),
+            USE(OPT_PARAM),
+        },
+        .examples = {"dwctl query \"select count(*) from dim_user_info('2020-06-15')\"",
+                     "dwctl query --as-of 2020-06-15 --param id=1 \"select * from dim_user_info where id = :id\""},
+    },
+    {
+        .name = "describe", RUN(cmd_describe),
+        .arguments = "[TABLE]", .most = 1,
+        .summary = "list the columns of a table, or of all",
+        .details = "Prints `table`, `column`, `type`, `key` and `mask` for each column. `key` is the "
+            "column's place in the key. A view's column has no `type` where only its values tell.",
+        .examples = {"dwctl describe dim_user_info"},
     },
     {
         .name = "partitions", RUN(cmd_partitions),

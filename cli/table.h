@@ -43,6 +43,7 @@ typedef enum option_id {
     OPT_AS_OF,
     OPT_AT,
     OPT_KEYS,
+    OPT_PARAM,
     OPT_PARTITION,
     OPT_FROM_KEY,
     OPT_THROUGH_KEY,

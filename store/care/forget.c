@@ -17,6 +17,7 @@
 #include "row/rows.h"
 #include "table/kind.h"
 #include "table/lookup_index.h"
+#include "table/reads.h"
 
 struct forget {
     struct txn txn;
@@ -92,12 +93,56 @@ static void erase_from_table(struct forget *forget, const struct relation *relat
     if (versions.size)
         restate_askers(forget, relation, BUF_ITEMS(&versions, struct version)->start);
     lookup_index_erase(&table, key);
+    struct readers readers;
+    readers_open(&readers, &table, DAY_FIRST);
+    readers_before(&readers, key, DAY_FIRST);
     table_undo(&table, key, DW_DAY_NONE);
+    readers_after(&readers, key, DAY_FIRST);
+    readers_close(&readers);
     table_close(&table);
     buf_free(&versions);
     erase_stale_note(forget, relation);
     sides_erase_key(forget->txn.kv, relation, key);
     report_erased(forget, relation, rows);
+}
+
+/* ---- SQL tables: their rows are not erased, but computed again ---- */
+
+static void tell_readers_of_events(struct forget *forget)
+{
+    const struct txn *txn = &forget->txn;
+    const char *name = forget->source->name;
+    struct bytes key = key_view(&forget->key);
+    struct kv_entry entry;
+    for (dw_day day = DW_DAY_NONE; (day = kv_first_day(txn->kv, name, day + 1));)
+        if (kv_first_from(kv_partition(txn->kv, name, day), key, &entry) &&
+            bytes_start(entry.key, key))
+            readers_tell(txn, forget->source, day, day, day);
+}
+
+static void name_sql_tables(struct forget *forget)
+{
+    const struct txn *txn = &forget->txn;
+    const struct schema *schema = txn->schema;
+    bool *fed = arena_alloc(&forget->arena, schema->relation_count, sizeof *fed);
+    if (!fed)
+        return;
+    fed[forget->source - schema->relations] = true;
+    for (size_t i = 0; i < schema->table_count; i++) {
+        const struct relation *table = schema->order[i];
+        for (size_t r = 0; r < table->read_count; r++)
+            fed[table - schema->relations] |= fed[table->reads[r] - schema->relations];
+        if (!relation_is_daily(table) || !fed[table - schema->relations])
+            continue;
+        dw_day first = kv_first_day(txn->kv, table->name, DAY_FIRST);
+        dw_day sealed = state_get(txn, table).sealed_through;
+        if (first && first <= sealed)
+            store_notice(txn->store,
+                         "%s is sealed through %s: its rows of those days may still hold the key",
+                         table->name, DAY_TEXT(sealed));
+        if (state_stale_from(txn, table))
+            store_notice(txn->store, "%s may hold the key until the next load", table->name);
+    }
 }
 
 /* ---- Live tables ---- */
@@ -283,6 +328,7 @@ static void erase_from(struct forget *forget, const struct relation *relation)
     const struct txn *txn = &forget->txn;
     if (relation == forget->source) {
         forgotten_add(txn, relation, key_view(&forget->key));
+        tell_readers_of_events(forget);
         rejects_forget(txn, relation, key_view(&forget->key));
         sides_erase_key(txn->kv, relation, key_view(&forget->key));
         report_erased(forget, relation, source_erase_key(txn, relation, key_view(&forget->key)));
@@ -330,6 +376,7 @@ static void erase_everywhere(struct forget *forget)
     SCHEMA_EACH (relation, forget->txn.schema) {
         erase_from(forget, relation);
     }
+    name_sql_tables(forget);
     txn_schema_changed(&forget->txn);
     struct run done = run;
     done.outcome = RUN_DONE;

@@ -4,19 +4,22 @@
  *    its tables.
  * 2. A table can be restated from its first unsealed day. That needs the tables that it reads
  *    as they stood then, so they are sealed no further than it is.
- * 3. A seal never moves back. */
+ * 3. A SQL table may look back. What its unsealed days have read is kept, and so is what its next
+ *    day would read if it looks back as far as the last one.
+ * 4. A seal never moves back. */
 #include <stdlib.h>
 
 #include "base/day.h"
 #include "care/parts.h"
 #include "event/partitions.h"
 #include "row/rows.h"
-#include "table/table.h"
+#include "table/reads.h"
 
 /* How far a source can be sealed, and the table that keeps it from going further. */
 struct reach {
     dw_day through;
     const struct relation *held_by;
+    bool looks_back; /* it does so by rule 3 */
 };
 
 struct prune {
@@ -32,23 +35,37 @@ static struct reach *reach_of(const struct prune *prune, const struct relation *
     return &prune->reaches[source - prune->txn.schema->relations];
 }
 
-static bool hold_back(struct reach *reach, dw_day through, const struct relation *by)
+static bool hold_back(struct reach *reach, dw_day through, const struct relation *by,
+                      bool looks_back)
 {
     if (through >= reach->through)
         return false;
-    *reach = (struct reach){through, by};
+    *reach = (struct reach){through, by, looks_back};
     return true;
 }
 
-/* Applies rules 1 and 2 for one table, and says whether that changed anything. */
+static bool hold_back_to_reads(struct prune *prune, const struct relation *table, dw_day seal,
+                               const struct relation *read)
+{
+    return read && hold_back(reach_of(prune, read),
+                             reads_allow_seal(&prune->txn, table, seal, read), table, true);
+}
+
+/* Applies rules 1 to 3 for one table, and says whether that changed anything. */
 static bool hold_back_for(struct prune *prune, const struct relation *table)
 {
     struct state state = state_get(&prune->txn, table);
     struct reach *own = reach_of(prune, table);
-    bool changed = hold_back(own, state.loaded_through, table);
+    bool changed = hold_back(own, state.loaded_through, table, false);
     dw_day seal = own->through > state.sealed_through ? own->through : state.sealed_through;
-    for (size_t i = 0; i < table->read_count; i++)
-        changed |= hold_back(reach_of(prune, table->reads[i]), seal, own->held_by);
+    for (size_t i = 0; i < table->read_count; i++) {
+        const struct relation *read = table->reads[i];
+        changed |= hold_back(reach_of(prune, read), seal, own->held_by, own->looks_back);
+        if (!relation_is_daily(table) || read->sql)
+            continue;
+        changed |= hold_back_to_reads(prune, table, seal, read);
+        changed |= hold_back_to_reads(prune, table, seal, read->source);
+    }
     return changed;
 }
 
@@ -73,6 +90,11 @@ static void refuse_if_stale(struct prune *prune, const struct relation *table)
         err_set(prune->txn.err, DW_USAGE,
                 "%s is stale from %s, and that day would be sealed as it is: load first",
                 table->name, DAY_TEXT(stale));
+    /* A stale day has no list of reads, and the first unsealed one looks back furthest. */
+    if (relation_is_daily(table) && stale == reach_of(prune, table)->through + 1)
+        err_set(prune->txn.err, DW_USAGE,
+                "%s is stale from %s, and may need the days before it: load first", table->name,
+                DAY_TEXT(stale));
 }
 
 static void tell_if_held(const struct prune *prune, const struct relation *source)
@@ -81,7 +103,13 @@ static void tell_if_held(const struct prune *prune, const struct relation *sourc
     if (!reach->held_by)
         return;
     dw_day loaded = state_get(&prune->txn, reach->held_by).loaded_through;
-    if (loaded == DW_DAY_NONE)
+    if (reach->looks_back && reach->through == DW_DAY_NONE)
+        store_notice(prune->txn.store, "%s is not pruned: %s reads all of its days", source->name,
+                     reach->held_by->name);
+    else if (reach->looks_back)
+        store_notice(prune->txn.store, "%s is pruned only through %s: %s reads that far back",
+                     source->name, DAY_TEXT(reach->through), reach->held_by->name);
+    else if (loaded == DW_DAY_NONE)
         store_notice(prune->txn.store, "%s is not pruned: %s has not been loaded", source->name,
                      reach->held_by->name);
     else
@@ -105,6 +133,8 @@ static uint64_t drop_images(const struct txn *txn, const struct relation *table,
         }
     }
     kv_cursor_close(cursor);
+    if (dropped) /* a load lists the departures that are left: see table/past.h */
+        kv_empty(kv_side(txn->kv, SIDE_LEFT, table->name));
     return dropped;
 }
 
@@ -118,6 +148,8 @@ static void seal(struct prune *prune, const struct relation *relation)
     if (through > state.sealed_through) {
         if (relation->kind == KIND_SOURCE)
             events = source_prune(txn, relation, through);
+        else if (relation_is_daily(relation)) /* rule 3 needs those of the last loaded day */
+            reads_drop(txn, relation, DAY_FIRST, through - 1);
         else
             images = drop_images(txn, relation, through);
         state.sealed_through = through;

@@ -192,7 +192,6 @@ dw_status dw_get(dw_store *store, const char *table, const char *const *key, siz
 
 static void find_events(const struct txn *txn, struct question *question)
 {
-    scan_ask(txn, question->relation, DW_DAY_NONE, DW_DAY_NONE);
     struct scan *scan = scan_open(txn, question->relation);
     if (!scan)
         return;

@@ -106,9 +106,8 @@ static void prepare_scan(struct txn *txn, void *context)
     const struct scan_range *range = &question->range;
     const struct relation *relation =
         schema_require(txn->schema, question->request.table, txn->err);
-    if (relation && check_partition(relation, range->dt_from, txn->err) &&
-        scan_check_as_of(txn, relation, range->as_of))
-        scan_ask(txn, relation, range->dt_from, range->dt_through);
+    if (relation && check_partition(relation, range->dt_from, txn->err))
+        scan_check_as_of(txn, relation, range->as_of);
     question->relation = relation;
 }
 

@@ -273,3 +273,24 @@ def test_a_sort_larger_than_memory_leaves_no_file(w):
     assert lines(w, sql) == ["800"]
     assert (w.folder / "tmp").stat().st_mtime_ns > before, "a file was made there"
     assert list((w.folder / "tmp").iterdir()) == []
+
+
+def test_regexp_is_extended_and_knows_characters(w):
+    w.init()
+    w.env["LC_ALL"] = "C"
+    assert lines(w, """select 'xab12' regexp 'b[0-9]{2}', 'AB' regexp 'ab', '昵称' regexp '^.{2}$', null regexp 'a',
+                       'a' || char(0) || 'b' regexp 'b$', 12 regexp '^(1|3)'""") == ["1,0,1,,1,1"]
+    for pattern, said in [("(", "regexp '('"), ("\\d", "[0-9]"), ("(a)\\1", "back-references")]:
+        assert said in w.messages("query", f"select 'a' regexp '{pattern}'", status=2)
+
+
+def test_median_stddev_and_series(w):
+    w.init()
+    assert lines(w, "select median(value), stddev(value + 1e12) from generate_series(1, 5, 2)") == ["3.0,2.0"]
+    assert lines(w, "select median(value), stddev(value) from generate_series(4, 1, -3) where value < 9") == [
+        f"2.5,{4.5 ** 0.5}"]
+    assert lines(w, "select median(null), stddev(1), median(9007199254740993)") == [",,9007199254740993"]
+    assert lines(w, "select count(*) from generate_series(9223372036854775806, 9223372036854775807)") == ["2"]
+    assert lines(w, "select count(*) from generate_series(1, 3) a, generate_series(1, a.value)") == ["6"]
+    for arguments in ["1", "1, 2, 0", "1, 2.5", "'2020-06-14', '2020-06-20'"]:
+        assert "whole numbers" in w.messages("query", f"select * from generate_series({arguments})", status=2)
