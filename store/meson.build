@@ -1,6 +1,6 @@
 store_sources = []
 foreach layer : ['base', 'kv', 'row', 'catalog', 'event', 'read', 'table', 'ingest', 'query',
-                 'sync', 'load', 'transfer', 'care']
+                 'sync', 'load', 'apply', 'transfer', 'care']
   subdir(layer)
 endforeach
 store_include = include_directories('.')

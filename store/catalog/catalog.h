@@ -1,5 +1,5 @@
-/* The catalog's own side parts, and the schema as they hold it. Only this folder includes this.
- * docs/storage.md has the formats. */
+/* The catalog's own side parts, and the schema as they hold it. Only this folder and apply/ include
+ * this. docs/storage.md has the formats. */
 #ifndef CATALOG_CATALOG_H
 #define CATALOG_CATALOG_H
 
@@ -44,7 +44,8 @@ bool catalog_check_secret(struct kv_txn *kv, const struct masker *masker, bool r
 
 /* ---- slots.c: where each column lies in a stored row ---- */
 
-/* Appends slots for the relation's new columns, and retires those of columns that it has lost. */
+/* Appends slots for the relation's new columns, and retires those of columns that it has lost. A
+ * column with a `was` takes over the slot of that name. */
 void slots_save(struct kv_txn *kv, const struct relation *relation);
 
 /* Whether that would stay within DW_COLUMNS_MAX slots, retired ones included. */

@@ -1,5 +1,5 @@
 store_sources += files(
-  'apply.c', 'catalog.c', 'definition.c', 'definition_table.c', 'document.c', 'forgotten.c',
+  'catalog.c', 'definition.c', 'definition_table.c', 'document.c', 'forgotten.c',
   'definition_sql.c', 'drift.c', 'from.c', 'reads.c',
   'init.c', 'input.c', 'ledger.c', 'migrate.c', 'migration_steps.c',
   'names.c', 'preset.c', 'route.c', 'route_record.c', 'schema.c',

@@ -1,7 +1,8 @@
 /* `#catalog` has "slots/<relation>": for each slot its column's name (counted), its shape and its
  * `since` (varints).
  *
- * 1. Slots are only appended, and a slot's shape never changes, so every stored row stays readable.
+ * 1. Slots are only appended, so every stored row stays readable. A slot keeps its shape, unless
+ * its column is widened and its rows are rewritten in the same transaction.
  * 2. A retired slot has an empty name and is never used again: a column that comes back gets a new
  *    slot, and does not show what it held before it was dropped. */
 #include <stdio.h>
@@ -71,6 +72,18 @@ static struct column *column_of(const struct relation *relation, const struct sl
     return NULL;
 }
 
+/* The column that keeps a stored slot under a new definition, in which it may be renamed. */
+static const struct column *heir_of(const struct relation *relation, const struct slot *slot,
+                                    size_t *next)
+{
+    for (size_t i = 0; i < relation->column_count; i++) {
+        if (relation->columns[i].was && bytes_are(slot->name, relation->columns[i].was))
+            return &relation->columns[i];
+    }
+    const struct column *column = column_of(relation, slot, next);
+    return column && !column->was ? column : NULL;
+}
+
 /* Appends the stored slots as the relation would change them, and returns how many. */
 static size_t merge_slots(struct kv_txn *kv, const struct relation *relation, struct buf *out)
 {
@@ -79,11 +92,12 @@ static size_t merge_slots(struct kv_txn *kv, const struct relation *relation, st
     struct slot slot;
     size_t count = 0, next = 0;
     for (; take_slot(kv, &in, &slot); count++) {
-        const struct column *column = column_of(relation, &slot, &next);
-        if (column)
+        const struct column *column = heir_of(relation, &slot, &next);
+        slot.name = bytes_text(column ? column->name : "");
+        if (column) {
             placed[column - relation->columns] = true;
-        else
-            slot.name.size = 0;
+            slot.shape = shape_of(relation, column);
+        }
         add_slot(out, &slot);
     }
     for (size_t i = 0; i < relation->column_count; i++) {

@@ -5,9 +5,11 @@
  *
  * Sources come first in a schema, so a live table learns from them that a key is forgotten. */
 #include "catalog/forgotten.h"
+#include "catalog/widening.h"
 #include "ingest/ingest.h"
 #include "ingest/live.h"
 #include "ingest/source.h"
+#include "row/widen.h"
 
 enum { INDEX_BYTES = 2, PROGRESS_CHANGES = 1 << 16 };
 
@@ -57,6 +59,8 @@ struct sink {
     size_t index;
     const struct relation *relation; /* in the transaction's schema; NULL if it has been dropped */
     struct kv_part *forgotten;
+    bool widens; /* the batch was encoded before some of its columns were widened */
+    struct widening widening;
     bool changed_schema; /* for any relation so far */
     union {
         struct source_writer source;
@@ -64,28 +68,25 @@ struct sink {
     };
 };
 
-/* Whether `now` reads what was encoded for `then` as it was meant. */
-static bool column_reads(const struct column *now, const struct column *then)
+static bool column_takes(const struct column *now, const struct column *then)
 {
-    const struct type *a = &now->type;
-    const struct type *b = &then->type;
-    return strcmp(now->name, then->name) == 0 && a->id == b->id && a->mask == b->mask &&
-           a->precision - a->scale >= b->precision - b->scale &&
-           (now->in_key ? a->scale == b->scale : a->scale >= b->scale);
+    bool named = strcmp(now->name, then->name) == 0 || (now->was && !strcmp(now->was, then->name));
+    return named && now->in_key == then->in_key &&
+           type_widens(&then->type, &now->type, now->in_key);
 }
 
-static bool relation_reads(const struct relation *now, const struct relation *then)
+/* Whether `now` can take what was encoded for `then`, once its widened columns are converted. */
+static bool relation_takes_rows(const struct relation *now, const struct relation *then)
 {
-    bool reads = now->kind == then->kind && now->key_count == then->key_count &&
-                 bytes_start(bytes_of(now->layout.shapes, now->layout.slots),
-                             bytes_of(then->layout.shapes, then->layout.slots));
-    for (size_t k = 0; reads && k < now->key_count; k++)
-        reads = column_reads(now->key[k], then->key[k]);
-    for (size_t i = 0; reads && i < now->column_count; i++)
-        for (size_t j = 0; reads && j < then->column_count; j++)
-            reads = now->columns[i].slot != then->columns[j].slot ||
-                    column_reads(&now->columns[i], &then->columns[j]);
-    return reads;
+    bool takes = now->kind == then->kind && now->key_count == then->key_count &&
+                 now->layout.slots >= then->layout.slots;
+    for (size_t k = 0; takes && k < now->key_count; k++)
+        takes = column_takes(now->key[k], then->key[k]);
+    for (size_t i = 0; takes && i < now->column_count; i++)
+        for (size_t j = 0; takes && j < then->column_count; j++)
+            takes = now->columns[i].slot != then->columns[j].slot ||
+                    column_takes(&now->columns[i], &then->columns[j]);
+    return takes;
 }
 
 /* Layouts only grow, so a row that was encoded a moment ago still fits, unless its relation was
@@ -94,7 +95,7 @@ const struct relation *batch_relation(dw_ingest *self, size_t index)
 {
     const struct relation *then = &self->schema->relations[index];
     const struct relation *now = schema_find(self->txn.schema, then->name);
-    if (now && now != then && !relation_reads(now, then)) {
+    if (now && now != then && !relation_takes_rows(now, then)) {
         err_set(&self->err, DW_STORE, "%s was replaced meanwhile: run the ingest again", now->name);
         return NULL;
     }
@@ -112,6 +113,9 @@ static void sink_open(dw_ingest *self, struct sink *sink, size_t index)
         live_writer_open(&sink->live, &self->txn, sink->relation);
         return;
     }
+    const struct relation *then = &self->schema->relations[index];
+    sink->widens =
+        then != sink->relation && widening_init(&sink->widening, then, sink->relation, &self->err);
     source_writer_open(&sink->source, &self->txn, sink->relation);
     sink->source.readings = self->readings;
     sink->source.refills = self->options.refill;
@@ -124,6 +128,8 @@ static void sink_close(struct sink *sink)
     else if (sink->relation)
         live_writer_close(&sink->live);
     sink->relation = NULL;
+    widening_free(&sink->widening);
+    sink->widening = (struct widening){0};
 }
 
 static enum fate sink_add(dw_ingest *self, struct sink *sink, struct record *event, dw_day day,
@@ -138,6 +144,8 @@ static enum fate sink_add(dw_ingest *self, struct sink *sink, struct record *eve
     if (day <= sink->source.state.sealed_through)
         err_set(&self->err, DW_STORE, "%s was sealed meanwhile: run the ingest again",
                 DAY_TEXT(day));
+    if (sink->widens && event->row.size && !widening_row(&sink->widening, &event->row))
+        err_set(&self->err, DW_STORE, "the ingest's temporary file is damaged");
     return source_add(&sink->source, event, day) ? FATE_STORED : FATE_DUPLICATE;
 }
 

@@ -1,5 +1,6 @@
 #include "ingest/inherit.h"
 
+#include "catalog/widening.h"
 #include "event/live_record.h"
 #include "event/partitions.h"
 #include "ingest/ingest.h"
@@ -176,6 +177,15 @@ static bool pairs_with_last_delete(const dw_ingest *ingest, const struct encoded
            position_compare(&self->position, &item->event.position) == 0;
 }
 
+/* Whether stored rows have come to hold other types than the batch was encoded with. */
+static bool is_widened(dw_ingest *ingest, size_t index, const struct relation *now)
+{
+    struct widening widening;
+    bool widened = widening_init(&widening, &ingest->schema->relations[index], now, &ingest->err);
+    widening_free(&widening);
+    return widened;
+}
+
 /* Appends the change, filled in as far as can be. `old_keys` are notes. */
 static bool add_filled(struct heir *heir, struct change *change, struct bytes old_keys)
 {
@@ -183,6 +193,9 @@ static bool add_filled(struct heir *heir, struct change *change, struct bytes ol
     struct note note;
     heir->found = false;
     heir->relation = batch_relation(ingest, change->relation);
+    if (heir->relation && is_widened(ingest, change->relation, heir->relation))
+        return err_set(&ingest->err, DW_STORE, "%s was widened meanwhile: run the ingest again",
+                       heir->relation->name);
     heir->cells = heir->relation ? decode(heir, heir->relation, change->row) : NULL;
     if (!heir->cells || is_whole(heir)) {
         change_add(&ingest->heritage.changes, change);

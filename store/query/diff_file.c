@@ -200,6 +200,8 @@ static void tell_what_is_left_out(struct diff_file *self)
     if (names->size)
         store_notice(self->txn->store, "not in the file, and so not compared: %s",
                      buf_string(names));
+    if (!self->rows)
+        store_notice(self->txn->store, "the file has no rows of %s", self->table->name);
     if (self->left_out)
         store_notice(self->txn->store, "rows of forgotten keys are left out: %" PRIu64,
                      self->left_out);

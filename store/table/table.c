@@ -149,6 +149,13 @@ static dw_day find_with_day(struct kv_part *part, struct bytes key, dw_day from,
     return DW_DAY_NONE;
 }
 
+bool image_decode(struct kv_part *part, struct bytes value, struct version *version)
+{
+    struct unpack in = unpack_of(value);
+    dw_day dt = (dw_day)take_varint(&in);
+    return version_decode(part, dt, take_rest(&in), version);
+}
+
 void before_put(struct table *table, struct bytes key, dw_day day, const struct version *version)
 {
     struct key room;
@@ -161,10 +168,7 @@ dw_day before_find(struct table *table, struct bytes key, dw_day day, struct ver
 {
     struct bytes value = {0};
     dw_day found = find_with_day(table->before, key, day + 1, &value);
-    struct unpack in = unpack_of(value);
-    dw_day dt = (dw_day)take_varint(&in);
-    return found && version_decode(table->before, dt, take_rest(&in), version) ? found
-                                                                               : DW_DAY_NONE;
+    return found && image_decode(table->before, value, version) ? found : DW_DAY_NONE;
 }
 
 void before_drop(struct table *table, struct bytes key, dw_day day)

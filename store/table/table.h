@@ -69,6 +69,9 @@ void table_close(struct table *table);
 /* Takes apart a value of the partition `dt`, which is `part`. Fails the transaction if it can't. */
 bool version_decode(struct kv_part *part, dw_day dt, struct bytes value, struct version *version);
 
+/* The same for a value of `#before`, which says its partition itself. */
+bool image_decode(struct kv_part *part, struct bytes value, struct version *version);
+
 /* Splits a before-image's key into its row key and day. DW_DAY_NONE if it is too short for that. */
 dw_day split_dated_key(struct bytes dated, struct bytes *key);
 

@@ -183,7 +183,7 @@ def test_a_refused_change_names_its_place_and_changes_nothing(loaded):
             ("sources.s.columns.spare", {"type": "text", "mask": "md5"}, "a mask cannot be"),
             ("sources.pay.columns.tel", "text", "a mask cannot be"),
             ("sources.pay.columns.tel", {"type": "text", "mask": "hmac-sha256"}, "a mask cannot be"),
-            ("sources.s.columns.seen", "text", "int cannot become text"),
+            ("sources.s.columns.seen", "float", "int cannot become float"),
             ("sources.s.columns.price", "decimal(4,3)", "decimal(4,2) cannot become decimal(4,3)"),
             ("sources.s.columns.price", "decimal(9,1)", "decimal(4,2) cannot become decimal(9,1)"),
             ("sources.pay.columns.no", "decimal(8,2)", "the scale of a key column cannot change"),

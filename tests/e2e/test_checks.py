@@ -20,6 +20,9 @@ def check(script, folder):
     ("cli/a.c", '#include "../store/row/b.h"', "cli may not include"),
     ("sched/a.c", "#include <row/b.h>", "sched may not include"),
     ("store/care/a.c", 'f("/*"); mdb_get(); /* */', "only store/kv may use LMDB"),
+    ("store/table/a.c", "KIND_ZIPPER", None),
+    ("store/query/a.c", "KIND_SOURCE, KIND_LIVE", None),
+    ("store/query/a.c", "kind != KIND_ZIPPER", "not which kind it is: KIND_ZIPPER"),
     ("store/other/a.c", "", "is in no layer"),
 ])
 def test_layers(tmp_path, path, text, fault):

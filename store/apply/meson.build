@@ -1,0 +1,1 @@
+store_sources += files('apply.c', 'columns.c', 'plan.c', 'rewrite.c')
