@@ -110,7 +110,7 @@ dw_instant sync_time(dw_sync *self, dw_instant stated)
     return self->time = time;
 }
 
-HOT_PATH void sync_emit(dw_sync *self, const struct sync_item *item, dw_instant time)
+void sync_emit(dw_sync *self, const struct sync_item *item, dw_instant time)
 {
     dw_ingest *ingest = self->ingest;
     if (item->route.size) {

@@ -269,7 +269,7 @@ COLD_PATH static void count_names(dw_ingest *ingest, struct bytes notes)
     }
 }
 
-HOT_PATH bool sync_encode(dw_sync_table *self, enum op op, struct row_image before,
+bool sync_encode(dw_sync_table *self, enum op op, struct row_image before,
                           struct row_image after, struct sync_item *item, bool *bad_key)
 {
     dw_sync *sync = self->sync;
