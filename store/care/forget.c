@@ -164,8 +164,11 @@ static bool find_holders(const struct relation *source, struct holders *holders)
     holders->one_spelling = true;
     for (size_t i = 0; i < source->key_count; i++) {
         const struct column *wanted = source->key[i];
-        const struct column *column = relation_column(holders->live, wanted->from);
-        if (!column && !(column = relation_column(holders->live, wanted->name)))
+        const struct column *column = NULL;
+        const char *name;
+        for (size_t n = 0; !column && (name = column_spelling(wanted, n)); n++)
+            column = relation_column(holders->live, name);
+        if (!column)
             return false;
         holders->columns[i] = column;
         holders->are_its_key &= column->in_key && !wanted->type.zone;

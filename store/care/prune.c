@@ -7,6 +7,7 @@
  * 3. A SQL table may look back. What its unsealed days have read is kept, and so is what its next
  *    day would read if it looks back as far as the last one.
  * 4. A seal never moves back. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/day.h"
@@ -145,6 +146,7 @@ static void seal(struct prune *prune, const struct relation *relation)
     struct state state = state_get(txn, relation);
     uint64_t events = 0;
     uint64_t images = 0;
+    assert(!relation_is_loaded(relation) || through <= state.loaded_through || failed(txn->err));
     if (through > state.sealed_through) {
         if (relation->kind == KIND_SOURCE)
             events = source_prune(txn, relation, through);

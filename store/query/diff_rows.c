@@ -11,7 +11,6 @@
 #include "base/day.h"
 #include "base/request.h"
 #include "base/sorter.h"
-#include "catalog/forgotten.h"
 #include "query/diff.h"
 #include "query/diff_file.h"
 #include "query/scan.h"
@@ -22,8 +21,7 @@ struct differences {
     dw_rows rows;
     const char *names[DIFF_WIDTH_MAX];
     dw_value values[DIFF_WIDTH_MAX];
-    dw_diff_request request; /* its strings die with the call */
-    dw_day later_day;        /* of the two */
+    dw_day from, to; /* `to` is DW_DAY_NONE for a file */
 
     struct txn txn; /* its error is that of the rows */
     struct table table;
@@ -55,7 +53,7 @@ static bool next_stored(void *context, struct bytes *key, struct bytes *row)
     struct differences *self = context;
     struct version room;
     for (const struct version *current; table_keys_next(&self->keys, key, &room, &current);) {
-        *row = row_of_day(&self->table, *key, current, self->request.from);
+        *row = row_of_day(&self->table, *key, current, self->from);
         if (row->size)
             return true;
     }
@@ -70,8 +68,8 @@ static bool next_against_file(struct differences *self, struct diff_pair *pair)
 static void pair_days(struct differences *self, const struct version *current,
                       struct diff_pair *pair)
 {
-    pair->old = row_of_day(&self->table, pair->key, current, self->request.from);
-    pair->new = row_of_day(&self->table, pair->key, current, self->request.to);
+    pair->old = row_of_day(&self->table, pair->key, current, self->from);
+    pair->new = row_of_day(&self->table, pair->key, current, self->to);
 }
 
 static bool next_changed(struct differences *self, struct diff_pair *pair)
@@ -135,47 +133,40 @@ static void differences_close(dw_rows *rows)
 
 /* ---- The call ---- */
 
-static void prepare(struct txn *txn, void *context)
+static bool open_table(struct differences *self, const char *name)
 {
-    struct differences *self = context;
-    const dw_diff_request *request = &self->request;
-    const struct relation *table = schema_require(txn->schema, request->table, txn->err);
-    if (table && !table->source)
-        err_set(txn->err, DW_USAGE, "\"%s\" is not a zipper or snapshot table", table->name);
-    if (!table || failed(txn->err) || !scan_check_as_of(txn, table, request->from) ||
-        !scan_check_as_of(txn, table, request->to))
-        return;
-    scan_ask(txn, table, DW_DAY_NONE, DW_DAY_NONE);
+    const struct txn *txn = &self->txn;
+    const struct relation *table = schema_require(txn->schema, name, txn->err);
+    if (!table)
+        return false;
+    if (!table->source)
+        return err_set(txn->err, DW_USAGE, "\"%s\" is not a zipper or snapshot table", name);
+    if (!scan_check_as_of(txn, table, self->from) || !scan_check_as_of(txn, table, self->to))
+        return false;
     table_open(&self->table, txn, table);
-    if (request->against) {
-        forgotten_keys(txn, table->source);
-        return;
-    }
-    sorter_free(self->changed);
-    self->changed = sorter_new(txn->store->folder, txn->err);
-    dw_day first = day_earliest(request->from, request->to);
-    dw_day last = first == request->from ? request->to : request->from;
-    bool (*list_changed)(struct table *, dw_day, dw_day, struct sorter *) =
-        self->table.kind->list_changed;
-    bool listed =
-        self->changed && list_changed && list_changed(&self->table, first, last, self->changed);
-    self->next_pair = listed ? next_changed : next_of_all;
-    self->later_day = last;
-}
-
-static void begin(struct differences *self)
-{
-    const dw_diff_request *request = &self->request;
-    const struct relation *table = self->table.relation;
-    scan_warn(&self->txn, table, request->against ? request->from : self->later_day);
-    diff_init(&self->diff, table, request->against != NULL, self->txn.err);
     table_keys_start(&self->keys, &self->table, (struct bytes){0});
     self->rows.width = diff_width(table);
     for (size_t i = 0; i < self->rows.width; i++)
         self->names[i] = diff_name(table, i);
-    if (!request->against || failed(self->txn.err))
-        return;
-    self->file = diff_file_read(&self->txn, table, request->against, &request->reading);
+    scan_warn(txn, table, self->from > self->to ? self->from : self->to);
+    return diff_init(&self->diff, table, self->to == DW_DAY_NONE, txn->err);
+}
+
+static void begin_days(struct differences *self)
+{
+    const struct table_kind *kind = self->table.kind;
+    dw_day first = day_earliest(self->from, self->to);
+    dw_day last = first == self->from ? self->to : self->from;
+    self->changed = sorter_new(self->txn.store->folder, self->txn.err);
+    bool listed = self->changed && kind->list_changed &&
+                  kind->list_changed(&self->table, first, last, self->changed);
+    self->next_pair = listed ? next_changed : next_of_all;
+}
+
+static void begin_file(struct differences *self, const dw_diff_request *request)
+{
+    self->file =
+        diff_file_read(&self->txn, self->table.relation, request->against, &request->reading);
     self->old = (struct diff_side){.next = next_stored, .context = self};
     self->new = (struct diff_side){.next = diff_file_next, .context = self->file};
     self->next_pair = next_against_file;
@@ -206,14 +197,20 @@ dw_status dw_diff(dw_store *store, const dw_diff_request *given, bool *differs, 
                                    : NULL;
     if (!self)
         return err->code;
-    self->request = request;
+    self->from = request.from;
+    self->to = request.to;
     self->rows = (dw_rows){.names = self->names,
                            .values = self->values,
                            .next = differences_next,
                            .close = differences_close,
                            .column = differences_column};
-    if (txn_read(&self->txn, store, prepare, self, &self->rows.err))
-        begin(self);
+    if (txn_read(&self->txn, store, NULL, NULL, &self->rows.err) &&
+        open_table(self, request.table)) {
+        if (request.against)
+            begin_file(self, &request);
+        else
+            begin_days(self);
+    }
     *differs = !failed(&self->rows.err) && find_difference(self);
     if (err_copy(err, &self->rows.err))
         *rows = &self->rows;

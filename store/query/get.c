@@ -1,8 +1,7 @@
 /* Questions about one key: dw_get, dw_history and dw_periods.
  *
- * 1. The rows are found inside txn_read's `prepare`, so only the partitions that hold them are
- *    opened, however many the table has.
- * 2. They are then copied out, in one allocation, and the transaction ends with the call. */
+ * 1. Only the partitions that hold the key's rows are opened, however many the table has.
+ * 2. The rows are copied out, in one allocation, so the transaction ends with the call. */
 #include "base/day.h"
 #include "query/answer.h"
 #include "query/lookup.h"

@@ -105,7 +105,7 @@ static dw_day parse_day(struct key_batch *batch, const struct json *field)
     return value.type == DW_DATE ? (dw_day)value.integer : batch->question->as_of;
 }
 
-/* A table that can be read as of a day can be as of every later one. */
+/* Only the earliest day is checked: if the table can be read as of it, it can as of later ones. */
 static bool check_day(struct key_batch *batch, dw_day day)
 {
     if (day > batch->latest_day && day != DW_DAY_OPEN)

@@ -3,6 +3,7 @@
  * 1. A transaction serves one thread at a time, so each batch has its own, and all of them see one
  *    commit: one that was begun after another commit is not used.
  * 2. Memory is that of a few batches, however long the file is. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/pipeline.h"
@@ -23,8 +24,8 @@ struct lookups {
     dw_error input_err;
     struct pipeline *pipeline;
     struct key_batch *current;
-    size_t handed;     /* of its rows */
-    dw_day latest_day; /* that a line which was handed out asked about */
+    size_t handed;     /* how many of its rows have been handed out */
+    dw_day latest_day; /* the latest that any line so far has asked about */
     bool warned;
 };
 
@@ -71,6 +72,7 @@ static bool reach_row(struct lookups *lookups, dw_error *err)
         if (batch->latest_day > lookups->latest_day)
             lookups->latest_day = batch->latest_day;
     }
+    assert(lookups->handed < key_batch_count(batch));
     return true;
 }
 
@@ -136,7 +138,7 @@ static void keyed_close(dw_rows *rows)
     struct lookups *lookups = ((struct keyed *)rows)->lookups;
     const struct key_batch *first = &lookups->batches[0];
     lookups_stop(lookups);
-    /* Only now are the lines' days known, and is this sure to be the caller's thread. */
+    /* The warning waits until here: it needs the days of all lines, and the caller's thread. */
     if (!lookups->warned && !failed(&first->err))
         scan_warn(&first->txn, first->finder.relation, lookups->latest_day);
     lookups_free(lookups);

@@ -9,6 +9,7 @@
  * Rows that are found together (a probe's, or a key's events of one day) wait in `queue`. */
 #include "query/scan.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/day.h"
@@ -70,6 +71,7 @@ static void enqueue(struct scan *scan, struct row_ref row)
 
 static bool dequeue(struct scan *scan, struct row_ref *row)
 {
+    assert(scan->taken <= BUF_COUNT(&scan->queue, struct row_ref));
     if (scan->taken == BUF_COUNT(&scan->queue, struct row_ref))
         return false;
     *row = BUF_ITEMS(&scan->queue, struct row_ref)[scan->taken++];

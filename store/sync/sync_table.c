@@ -269,8 +269,8 @@ COLD_PATH static void count_names(dw_ingest *ingest, struct bytes notes)
     }
 }
 
-bool sync_encode(dw_sync_table *self, enum op op, struct row_image before,
-                          struct row_image after, struct sync_item *item, bool *bad_key)
+bool sync_encode(dw_sync_table *self, enum op op, struct row_image before, struct row_image after,
+                 struct sync_item *item, bool *bad_key)
 {
     dw_sync *sync = self->sync;
     dw_ingest *ingest = sync->ingest;

@@ -1,5 +1,8 @@
-/*   block:    its number from 1, the day that names the block it skips to or 0, its end days
- *   deleted:  the end days */
+/* table/ends.h has the definitions and the invariants. The values that are stored:
+ *
+ *   #ends      the block's number, from 1; the day under which the block that it skips to is
+ *              stored, or 0; its end days
+ *   #deleted   the end days of the head */
 #include "table/ends.h"
 
 #include "base/day.h"
