@@ -4,8 +4,7 @@
  *
  * 1. `verify` reports a part that is not listed here, or whose owner is not as listed.
  * 2. `forget` erases a key from every part whose keys start with a row key.
- * 3. The store's own parts are made with it and opened with it. One that an older store lacks is
- *    empty; to read it, ask for it while the transaction is prepared.
+ * 3. The store's own parts are made with it. One that an older store lacks is empty.
  * 4. A relation's parts are emptied when it is dropped. `backup` and `compact` copy all parts. */
 #ifndef CATALOG_SIDES_H
 #define CATALOG_SIDES_H

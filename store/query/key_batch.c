@@ -27,9 +27,8 @@ static void prepare(struct txn *txn, void *context)
 {
     struct key_batch *batch = context;
     const struct relation *relation = schema_require(txn->schema, batch->question->table, txn->err);
-    if (relation && finder_open(&batch->finder, txn, relation) &&
-        scan_check_as_of(txn, relation, batch->question->as_of))
-        scan_ask(txn, relation, DW_DAY_NONE, DW_DAY_NONE);
+    if (relation && finder_open(&batch->finder, txn, relation))
+        scan_check_as_of(txn, relation, batch->question->as_of);
 }
 
 bool key_batch_open(struct key_batch *batch, dw_store *store,

@@ -10,10 +10,9 @@ struct listing {
     struct buf text;
 };
 
-/* `prepare` may be called again, and then drops the list that it made. */
-static void restart(struct listing *listing, const char *const *names, size_t width, dw_error *err)
+static void start_list(struct listing *listing, const char *const *names, size_t width,
+                       dw_error *err)
 {
-    list_deliver(listing->list, NULL, err);
     listing->list = list_new(names, width, err);
 }
 
@@ -35,7 +34,7 @@ static void list_partitions(struct txn *txn, void *context)
 {
     static const char *const NAMES[] = {"dt", "rows"};
     struct listing *listing = context;
-    restart(listing, NAMES, COUNT_OF(NAMES), txn->err);
+    start_list(listing, NAMES, COUNT_OF(NAMES), txn->err);
     const struct relation *relation = schema_require(txn->schema, listing->table, txn->err);
     listing->days.size = 0;
     if (relation)
@@ -83,7 +82,7 @@ static void list_tables(struct txn *txn, void *context)
     static const char *const NAMES[] = {"table",      "kind",           "rows",
                                         "partitions", "last_event",     "loaded_through",
                                         "stale_from", "sealed_through", "undeclared"};
-    restart(context, NAMES, COUNT_OF(NAMES), txn->err);
+    start_list(context, NAMES, COUNT_OF(NAMES), txn->err);
     SCHEMA_EACH (relation, txn->schema)
         list_table(txn, relation, context);
 }

@@ -84,6 +84,8 @@ def build(w):
     w.apply(changed, "--drop")
     w.run("ingest", "--source", "refund_events", "--date", day(12), "--full",
           w.file("refunds.csv", "shop,number,user_id\n西安,2,1\n西安,11,2\n"))
+    w.run("ingest", "--source", "refund_events", "--at", f"{day(12)} 18:00:00",
+          w.file("dump.csv", "shop,number,user_id\n西安,2,1\n"))
     w.run("forget", "user_events", 4)
     w.load(13)
     w.run("rollback", "--date", day(12))  # which also keeps the daemon from loading
