@@ -2,7 +2,7 @@
 """What `diff` costs at two sizes of a table.
 
 two days        the same number of changes on the day after the bootstrap; the median of --runs
-against a dump  the bootstrap's users as TSV, out of order, against the table as of its day: no difference
+against a dump  the bootstrap's users as a MySQL dump, against the table as of its day: no difference
 """
 
 import shutil
@@ -11,6 +11,7 @@ import subprocess
 import time
 
 import common
+import formats
 from common import day
 
 
@@ -27,10 +28,9 @@ def two_days(args):
 
 def measure_size(args, users):
     data = common.Data(args, users)
-    dump = data.file("shuffled.tsv", f"select unnest(u(i, 0)) from (from range(1, {users + 1}) t(i) order by hash(i))",
-                     r"format csv, delimiter '\t', nullstr '\N'")
+    dump = formats.dump(data, "users.sql", 5000)
     common.measure(common.dwctl(args, "init", "--preset", "gmall"),
-                   common.dwctl(args, "ingest", "--source", "ods_user_info", "--date", day(0), dump),
+                   common.dwctl(args, "ingest", "--date", day(0), dump),
                    common.dwctl(args, "ingest", data.changes(1, args.changes)),
                    common.dwctl(args, "load", "--date", day(1)))
     days = statistics.median(two_days(args) for _ in range(args.runs))
