@@ -257,7 +257,8 @@ static void drop_unwanted(struct upstream *self)
     for (size_t i = 0; i < self->capture_count; i++) {
         struct capture *capture = self->captures[i];
         bool was_read = capture->table->column_count && dw_sync_captures(capture->handle);
-        if (was_read || capture->listed || capture->child_count || capture->unsaved || capture->due)
+        if (was_read || capture->listed || capture->child_count || capture->unsaved ||
+            capture->due || capture->warned)
             self->captures[kept++] = capture;
         else
             capture_free(capture);
