@@ -53,7 +53,7 @@ static bool advance(struct txn *txn, dw_instant *started)
     struct buf next = {.err = txn->err};
     buf_bytes(&stored, catalog_get(txn->kv, PROGRESS));
     struct unpack in = unpack_of(buf_view(&stored));
-    if (stored.size)
+    if (stored.data && stored.size)
         *started = unzigzag(take_varint(&in));
     if (in.bad)
         catalog_damaged(txn->kv, "the progress of a migration");
