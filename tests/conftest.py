@@ -5,6 +5,7 @@ A test that takes `kind`, `server` or `db` runs on each kind of database server 
 
 import os
 import shutil
+import subprocess
 import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
@@ -17,7 +18,7 @@ from support.database import Database  # noqa: E402
 from support.harness import ROOT, Warehouse  # noqa: E402
 from support.server import shared_server  # noqa: E402
 
-KINDS = os.environ.get("DW_SERVERS", "mariadb").replace(",", " ").split()
+KINDS = os.environ.get("DW_SERVERS", "mariadb pg15").replace(",", " ").split()
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +60,19 @@ def db(w, server):
     """A new database on that server, with an account that may read it, for the store `w` to follow."""
     with Database(w, server) as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    """Two authorities, `ca` and `other`, and a certificate for 127.0.0.1 from the first."""
+    folder = tmp_path_factory.mktemp("keys")
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE",
+              "-addext", "subjectAltName=IP:127.0.0.1"]
+    for name, more in (("ca", []), ("other", []), ("server", signed)):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2",
+                        "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", *more],
+                       cwd=folder, check=True, capture_output=True)
+    return folder
 
 
 def pytest_collection_modifyitems(items):
