@@ -53,12 +53,16 @@ def test_cascades_truncates_schemas_partitions_and_heirs(w, db):
     assert sorted(w.definition()["sources"]) == ["ods_child", "ods_heir", "ods_parts", "ods_sales_t", "ods_t"]
     for n, statements in enumerate([
         "delete from t where id = 1; update t set id = 5 where id = 2; update parts set id = 12 where id = 1",
-        "insert into heir values (7, 'heir'); insert into sales.t values (1, 'x'); update parts set v = 'z'",
+        "insert into sales.t values (1, 'x'); update parts set v = 'z'",
         "begin; truncate sales.t, parts; insert into sales.t values (2, 'y'); insert into low values (3, 'c'); commit",
     ], 2):
         db.clock(n)
         db.sql(statements)
         db.expect_synced("t", *tables)
+    before = db.events()
+    db.sql("insert into heir values (7, 'heir')")
+    db.expect_synced("heir", flags=("--again", "t"))
+    assert db.events() == before
 
 
 @pytest.mark.parametrize("change", [
