@@ -339,3 +339,21 @@ def test_a_statement_is_run_shown_exactly_and_stopped(w, page):
         page.submit("#statement", numbers + "select count(*) from n")
         page.click("#stop")
         page.expect("#query-note", ["Stopped."])
+
+
+def test_views_and_sql_tables_are_in_the_graph_and_a_failed_statement_marks_its_day(w, page):
+    """The total of day 3 does not fit its column."""
+    w.init({"id": "int", "v": "int"})
+    w.apply(w.definition() | {"tables": {
+        "z": {"kind": "zipper", "source": "s"}, "now": {"kind": "view", "sql": "select id, v from z(:day)"},
+        "total": {"kind": "sql", "key": [], "columns": {"v": "decimal(2,0)"}, "sql": "select sum(v) as v from now"}}})
+    Clock(w, f"{day(5)}T09:00+08:00")
+    w.ingest(*(event("update", at(n), {"id": 1, "v": v}) for n, v in ((1, 7), (2, 8), (3, 900))))
+    with Daemon(w) as daemon:
+        daemon.logged("next try")
+        visit(page, daemon.port, health="needs attention")
+        assert [days_marked(page, state) for state in ("loaded", "failed")] == [[day(1), day(2)], [day(3)]]
+        assert "now reads z" in page.all("#graph title") and len(page.all("#graph rect")) == 4
+        assert page.all("#table option") == ["z", "total", "s"]
+        look_up(page, "total")
+        page.expect(f"{TITLES}, #timeline dd", [day(1), "7", day(2), "8"])
