@@ -2,15 +2,8 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "catalog/schema.h"
-
-#define CHECK(condition)                                                                           \
-    ((condition)                                                                                   \
-         ? (void)0                                                                                 \
-         : (fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition), abort()))
+#include "check.h"
 
 /* A source with a column of every type and option. */
 extern const struct schema *fuzz_schema;

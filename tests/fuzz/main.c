@@ -2,6 +2,11 @@
 #include "catalog/definition.h"
 #include "fuzz.h"
 
+static void fuzz_log(struct bytes data)
+{
+    fuzz_binlog(data.data, data.size);
+}
+
 /* The event formats share a function, and differ in their seeds. */
 static const struct {
     const char *option;
@@ -12,7 +17,7 @@ static const struct {
     {"--target=text", fuzz_text},      {"--target=stream", fuzz_stream},
     {"--target=infer", fuzz_infer},    {"--target=definition", fuzz_definition},
     {"--target=value", fuzz_value},    {"--target=row", fuzz_row},
-    {"--target=dump", fuzz_dump},
+    {"--target=dump", fuzz_dump},      {"--target=binlog", fuzz_log},
 };
 
 static const char definition[] =

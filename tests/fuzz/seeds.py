@@ -77,6 +77,18 @@ def definitions():
     return [json.dumps(small), *(path.read_text() for path in (ROOT / "store/catalog/presets").glob("*.json"))]
 
 
+def binlogs():
+    """Each transaction of the logs that capture.py has kept, after a byte that is 1 for MariaDB."""
+    for path in sorted(Path(__file__).with_name("binlogs").iterdir()):
+        log, groups = path.read_bytes()[4:], [b""]
+        while log:
+            size = int.from_bytes(log[9:13], "little")
+            groups += [b""] * (log[4] in (33, 34, 42, 162))
+            groups[-1] += log[:size]
+            log = log[size:]
+        yield from (bytes([path.name.startswith("mariadb")]) + group for group in groups)
+
+
 def encoded(seed):
     return seed.encode() if isinstance(seed, str) else seed
 
@@ -93,6 +105,7 @@ SEEDS = {
                b"\4" + gzip.compress(maxwell()[0].encode(), mtime=0) * 2, b'\4{\n "a": 1\n}\n'],
     "infer": [*("\0" + seed for seed in maxwell() + debezium() + canal()), "\1" + CSV, "\2" + TSV, "\3" + lines(ROW)],
     "dump": dumps(),
+    "binlog": binlogs(),
     "definition": definitions(),
     "value": [options + value for value in VALUES for options in ("\0\0", "\6\5")],
     # int, text, decimal, timestamp: as a row; then int, text, decimal, live as a key

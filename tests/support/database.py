@@ -1,6 +1,7 @@
 """A database on a throw-away server, and the store that follows it."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -40,12 +41,25 @@ class Database:
             self.sql(f"""alter default privileges grant select on tables to {self.user};
                 alter default privileges grant usage on schemas to {self.user}""")
         else:
-            self.server.sql(f"""create database {self.name} {self.options or 'character set utf8mb4'};
-                create user {self.account} identified by '{PASSWORD}';
-                grant select{'' if self.kind == 'mariadb' else ', lock tables'} on {self.name}.* to {self.account};
-                grant replication slave, replication client on *.* to {self.account};
-                reset {'master' if self.kind in ('mariadb', 'my57', 'my80') else 'binary logs and gtids'}""")
+            self.server.sql(self.creation())
+            self.reset_log()
         return self
+
+    def creation(self):
+        """The statements that make the database and its account on MySQL or MariaDB."""
+        return f"""create database {self.name} {self.options or 'character set utf8mb4'};
+            create user {self.account} identified by '{PASSWORD}';
+            grant select{'' if self.kind == 'mariadb' else ', lock tables'} on {self.name}.* to {self.account};
+            grant replication slave, replication client on *.* to {self.account}"""
+
+    def reset_log(self):
+        """MariaDB waits for InnoDB's next flush, which does not come by itself once the clock has been set back."""
+        old = self.kind in ("mariadb", "my57", "my80")
+        with ThreadPoolExecutor() as pool:
+            reset = pool.submit(self.sql, "reset master" if old else "reset binary logs and gtids")
+            while wait([reset], timeout=1).not_done:
+                self.sql("flush local engine logs")
+            reset.result()
 
     def __exit__(self, *error):
         try:

@@ -22,7 +22,8 @@ def free_port():
 
 def servers(*args, stdin=""):
     env = os.environ | {"TZ": "America/Sao_Paulo"}  # neither UTC nor the warehouse's zone
-    done = subprocess.run([SERVERS, *map(str, args)], input=stdin.encode(), capture_output=True, env=env, timeout=1800)
+    data = stdin.encode(errors="surrogateescape")  # a test may speak another character set
+    done = subprocess.run([SERVERS, *map(str, args)], input=data, capture_output=True, env=env, timeout=1800 if args[0] == "install" else 300)
     if done.returncode:
         raise AssertionError(f"servers {args[0]} {args[1]} {stdin[:80]!r}: "
                              + done.stderr.decode(errors="replace")[-400:])
@@ -76,6 +77,18 @@ class Server:
         new.write_text(f"{self.offset:+d}\n")
         new.chmod(0o644)
         new.rename(self.folder / "clock")
+
+    def follow(self, primary):
+        """Makes this a replica of another MySQL or MariaDB server, by GTIDs."""
+        how = "master_use_gtid = slave_pos" if self.kind == "mariadb" else "master_auto_position = 1"
+        sql = f"""change master to master_host = '127.0.0.1', master_port = {primary.port}, master_user = 'copier',
+            master_password = 'copies', {how}; start slave"""
+        if self.kind not in ("mariadb", "my57"):
+            sql = sql.replace("master to", "replication source to get_source_public_key = 1,")
+            sql = sql.replace("master_", "source_").replace("slave", "replica")
+        primary.sql("""set sql_log_bin = 0; create user copier identified by 'copies';
+            grant replication slave on *.* to copier""")
+        self.sql(sql)
 
     def client(self, database=None):
         if self.postgres:

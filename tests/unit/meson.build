@@ -7,3 +7,6 @@ foreach module : ['api', 'base', 'catalog', 'decide', 'definition', 'json', 'kv'
   test(name, executable(name, name + '.c', include_directories: store_include,
     dependencies: [store_dep, cmocka]), suite: 'unit', timeout: 120)
 endforeach
+
+test('test_binlog', executable('test_binlog', 'test_binlog.c',
+  dependencies: [store_dep, binlog_dep, cmocka]), suite: 'unit')

@@ -147,7 +147,7 @@ static bool is_same_in_utf8(const struct charset *charset, struct span text)
     return bits < 0x80 && charset->scheme < UCS2 && strcmp(charset->name, "swe7") != 0;
 }
 
-bool charset_convert(struct charset *charset, struct span *text, struct buffer *room, dw_error *err)
+bool charset_to_utf8(struct charset *charset, struct span *text, struct buffer *room, dw_error *err)
 {
     if (is_same_in_utf8(charset, *text))
         return true;

@@ -6,7 +6,7 @@
 #ifndef MYSQL_CHARSET_H
 #define MYSQL_CHARSET_H
 
-#include "input/mysql/bytes.h"
+#include "input/upstream/bytes.h"
 
 enum { CHARSET_NAME_BYTES = 33, PAGE_CHARACTERS = 256, COLLATION_BINARY = 63 };
 
@@ -36,7 +36,7 @@ struct charset *charset_of_collation(struct charsets *all, unsigned collation, d
 bool charset_has_supplementary(const struct charset *charset);
 
 /* Replaces `*text` by its UTF-8, which is in `room`, emptied first, unless it is the same bytes. */
-bool charset_convert(struct charset *charset, struct span *text, struct buffer *room,
+bool charset_to_utf8(struct charset *charset, struct span *text, struct buffer *room,
                      dw_error *err);
 
 #endif

@@ -87,6 +87,6 @@ const char *column_selection(const struct column *column);
 
 /* The size of a DECIMAL in the log, and its text. False if the bytes are none. */
 size_t decimal_size(unsigned precision, unsigned scale);
-bool decimal_print(struct span bytes, unsigned precision, unsigned scale, struct buffer *out);
+bool decimal_text(struct span bytes, unsigned precision, unsigned scale, struct buffer *out);
 
 #endif

@@ -41,7 +41,7 @@ static void set_tls(MYSQL *mysql, const struct url *url, bool verify_identity)
 static bool log_in(struct server *self, enum role role, bool verify_identity)
 {
     const struct url *url = &self->url;
-    disconnect(self, role);
+    server_disconnect(self, role);
     MYSQL *mysql = self->connections[role] = mysql_init(NULL);
     if (!mysql)
         return false;
@@ -117,20 +117,20 @@ static bool goes_on(const struct server *self, dw_error *err)
     return !self->cancelled || fail(err, DW_STORE, "the connection was cancelled");
 }
 
-MYSQL *connection(struct server *self, enum role role, dw_error *err)
+MYSQL *server_connection(struct server *self, enum role role, dw_error *err)
 {
     if (self->connections[role])
         return self->connections[role];
-    self->error = 0;
     if (goes_on(self, err) && connect_as_the_url_says(self, role, err) &&
         copy_socket(self, role, err) && goes_on(self, err) &&
         (mysql_query(self->connections[role], SESSION) == 0 || fail_server(self, role, err)))
         return self->connections[role];
-    disconnect(self, role);
+    self->error = 0; /* it was not a statement's */
+    server_disconnect(self, role);
     return NULL;
 }
 
-void disconnect(struct server *self, enum role role)
+void server_disconnect(struct server *self, enum role role)
 {
     mysql_close(self->connections[role]);
     self->connections[role] = NULL;
@@ -141,7 +141,7 @@ void disconnect(struct server *self, enum role role)
     pthread_mutex_unlock(&self->mutex);
 }
 
-void cancel_connections(struct server *self)
+void server_cancel(struct server *self)
 {
     self->cancelled = true;
     pthread_mutex_lock(&self->mutex);
@@ -175,7 +175,7 @@ static bool execute(struct server *self, enum role role, struct buffer *sql, dw_
     const char *text = buffer_string(sql);
     if (sql->failed)
         return fail_memory(err);
-    MYSQL *mysql = connection(self, role, err);
+    MYSQL *mysql = server_connection(self, role, err);
     return mysql && (mysql_real_query(mysql, text, sql->size) == 0 || fail_server(self, role, err));
 }
 
@@ -196,7 +196,7 @@ static bool send_statement(struct server *self, enum role role, const char *patt
     bool ok = execute(self, role, &sql, &failure);
     if (!ok && renewable &&
         (self->error == CR_SERVER_GONE_ERROR || self->error == CR_SERVER_LOST)) {
-        disconnect(self, role);
+        server_disconnect(self, role);
         ok = execute(self, role, &sql, &failure);
     }
     if (!ok)

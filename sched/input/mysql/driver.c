@@ -6,7 +6,7 @@
 
 static struct server *server_of(struct link *link)
 {
-    return OUTER(link, struct server, link);
+    return OWNER_OF(link, struct server, link);
 }
 
 /* ---- For the decoder ---- */
@@ -15,7 +15,7 @@ static struct server *server_of(struct link *link)
 static bool name_charset(struct charsets *all, unsigned collation, char name[CHARSET_NAME_BYTES],
                          dw_error *err)
 {
-    struct server *self = OUTER(all, struct server, dialect.charsets);
+    struct server *self = OWNER_OF(all, struct server, dialect.charsets);
     char id[16];
     snprintf(id, sizeof id, "%u", collation);
     bool by_charset = self->dialect.mariadb && self->version >= 101000;
@@ -40,7 +40,7 @@ static void keep_character(struct utf8_character *character, const char *text, s
 static bool fetch_page(struct charsets *all, const char *name, struct span prefix,
                        struct utf8_character page[PAGE_CHARACTERS], dw_error *err)
 {
-    struct server *self = OUTER(all, struct server, dialect.charsets);
+    struct server *self = OWNER_OF(all, struct server, dialect.charsets);
     struct buffer sql = {0};
     for (unsigned last = 0; last < PAGE_CHARACTERS; last++) {
         buffer_format(&sql, "%s CONVERT(CONVERT(X'%0*llx' USING ", last ? "," : "SELECT",
@@ -63,7 +63,7 @@ static bool fetch_page(struct charsets *all, const char *name, struct span prefi
 static bool describe(struct dialect *dialect, const struct table_name *name,
                      struct catalog *catalog, dw_error *err)
 {
-    return describe_table(OUTER(dialect, struct server, dialect), name, catalog, err);
+    return describe_table(OWNER_OF(dialect, struct server, dialect), name, catalog, err);
 }
 
 /* ---- For the engine ---- */
@@ -72,7 +72,7 @@ static void on_close(struct link *link)
 {
     struct server *self = server_of(link);
     for (enum role role = 0; role < ROLE_COUNT; role++)
-        disconnect(self, role);
+        server_disconnect(self, role);
     binlog_free(&self->log);
     charsets_free(&self->dialect.charsets);
     buffer_free(&self->position_text);
@@ -110,7 +110,7 @@ static bool on_connect(struct link *link, dw_error *err)
 
 static void on_cancel(struct link *link)
 {
-    cancel_connections(server_of(link));
+    server_cancel(server_of(link));
 }
 
 static bool on_check(struct link *link, bool first, dw_error *err)
@@ -148,7 +148,7 @@ static bool on_scan(struct link *link, const struct table *table, row_taker *tak
 
 static void on_end_snapshot(struct link *link)
 {
-    disconnect(server_of(link), ROLE_SNAPSHOT);
+    server_disconnect(server_of(link), ROLE_SNAPSHOT);
 }
 
 static bool on_start(struct link *link, const char *position, struct sink *sink, dw_error *err)

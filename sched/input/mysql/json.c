@@ -214,7 +214,7 @@ static bool print_opaque(struct document *doc, struct cursor *in)
     if (type == LOG_DECIMAL) {
         unsigned precision = (unsigned)take_number(&value, 1);
         unsigned scale = (unsigned)take_number(&value, 1);
-        return decimal_print(take_all(&value), precision, scale, doc->out);
+        return decimal_text(take_all(&value), precision, scale, doc->out);
     }
     if (type == LOG_OLD_TIMESTAMP || (type >= LOG_DATE && type <= LOG_OLD_DATETIME)) {
         print_moment(doc->out, type, take_number(&value, 8));

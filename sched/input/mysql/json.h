@@ -2,7 +2,7 @@
 #ifndef MYSQL_JSON_H
 #define MYSQL_JSON_H
 
-#include "input/mysql/bytes.h"
+#include "input/upstream/bytes.h"
 
 /* Adds the text that SELECT gives for a document, after the edits of a partial update, which may be
  * empty. False if either is malformed, or an edit does not fit the document. */

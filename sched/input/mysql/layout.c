@@ -115,7 +115,7 @@ static bool members_from_log(struct column *column, struct cursor *in, dw_error 
     bool ok = true;
     for (; ok && i < count && i < MEMBERS_MAX && !in->bad; i++) {
         struct span text = take_packed_bytes(in);
-        ok = charset_convert(column->charset, &text, &room, err);
+        ok = charset_to_utf8(column->charset, &text, &room, err);
         add_member(&texts, text);
     }
     ok = ok && keep_members(column, i, &texts, err);
@@ -145,12 +145,12 @@ static bool members_from_catalog(struct column *column, const struct table_colum
                                  dw_error *err)
 {
     struct buffer texts = {0}, room = {0};
-    struct lexer lexer = {.in = cursor_of(span_text(stored->sql_type))};
+    struct scanner scanner = {.in = cursor_of(span_text(stored->sql_type))};
     size_t count = 0;
-    while (lexer_next(&lexer)) {
-        if (lexer.token.kind != TOKEN_STRING)
+    while (scanner_next(&scanner)) {
+        if (scanner.token.kind != TOKEN_STRING)
             continue;
-        unquote(lexer.token.text, &room);
+        unquote(scanner.token.text, &room);
         add_member(&texts, buffer_span(&room));
         count++;
     }
@@ -184,18 +184,13 @@ static struct column declared_as(const struct table_column *column)
     return declared;
 }
 
-static bool is_detail(const char *detail, const char *text)
-{
-    return detail && strcmp(detail, text) == 0;
-}
-
 /* After a table's columns, MariaDB logs the two of a period that the table does not name itself,
  * and the hash of each long unique key. */
 static bool fit_hidden_columns(struct layout *layout, const struct table *table,
                                const struct dialect *dialect)
 {
     size_t at = table->column_count;
-    if (is_detail(table->detail, DETAIL_VERSIONED) && !layout->row_end) {
+    if (same_text(table->detail, DETAIL_VERSIONED) && !layout->row_end) {
         layout->row_end = at + 1;
         at += 2;
     }
@@ -217,7 +212,7 @@ static enum decoded resolve_by_table(struct layout *layout, const struct table *
             return DECODED_UNKNOWN;
         column->content = declared.content;
         column->is_unsigned = declared.is_unsigned;
-        if (is_detail(from->detail, DETAIL_ROW_END))
+        if (same_text(from->detail, DETAIL_ROW_END))
             layout->row_end = i;
         if (!is_string(column) && !has_members(column))
             continue;
@@ -303,7 +298,7 @@ static bool settle_mariadb_column(struct layout *layout, size_t index,
                                   const struct table_column *known)
 {
     struct column *column = &layout->columns[index];
-    if (known && is_detail(known->detail, DETAIL_ROW_END))
+    if (known && same_text(known->detail, DETAIL_ROW_END))
         layout->row_end = index;
     if (!column->old && !(column->type == LOG_CHAR && column->content == CONTENT_BYTES &&
                           (column->size == 4 || column->size == 16)))

@@ -5,7 +5,7 @@
 #ifndef MYSQL_POSITION_H
 #define MYSQL_POSITION_H
 
-#include "input/mysql/bytes.h"
+#include "input/upstream/bytes.h"
 #include "input/upstream/driver.h"
 
 enum { FILE_NAME_BYTES = 512, SERVER_NAME_BYTES = 40, GTID_TAG_BYTES = 33 };

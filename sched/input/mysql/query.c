@@ -8,7 +8,7 @@
 
 struct query {
     char database[NAME_BYTES]; /* the session's default */
-    struct lexer lexer;
+    struct scanner scanner;
     unsigned collation; /* of the text; 0 if not told */
 };
 
@@ -21,8 +21,8 @@ static void read_settings(struct query *query, struct cursor in)
         uint64_t setting = take_number(&in, 1);
         if (setting == SQL_MODE) {
             uint64_t mode = take_number(&in, 8);
-            query->lexer.ansi_quotes = mode & MODE_ANSI_QUOTES;
-            query->lexer.no_backslash_escapes = mode & MODE_NO_BACKSLASH_ESCAPES;
+            query->scanner.ansi_quotes = mode & MODE_ANSI_QUOTES;
+            query->scanner.no_backslash_escapes = mode & MODE_NO_BACKSLASH_ESCAPES;
         } else if (setting == FLAGS || setting == AUTO_INCREMENT || setting == CATALOG) {
             take(&in, setting == CATALOG ? take_number(&in, 1) : 4);
         } else {
@@ -40,7 +40,7 @@ static bool to_utf8(struct binlog *log, unsigned collation, struct span *text, d
     if (bits < 0x80 || !collation)
         return true;
     struct charset *charset = charset_of_collation(&log->dialect->charsets, collation, err);
-    return charset && charset_convert(charset, text, &log->text, err);
+    return charset && charset_to_utf8(charset, text, &log->text, err);
 }
 
 static bool read_query(struct binlog *log, struct event *event, struct query *query, dw_error *err)
@@ -63,7 +63,7 @@ static bool read_query(struct binlog *log, struct event *event, struct query *qu
         text = buffer_span(&log->inflated);
     snprintf(query->database, sizeof query->database, "%.*s", SPAN_ARGS(database));
     bool ok = to_utf8(log, query->collation, &text, err);
-    query->lexer.in = cursor_of(text);
+    query->scanner.in = cursor_of(text);
     return ok;
 }
 
@@ -78,7 +78,7 @@ static void fold_case(char *name)
 static bool take_table(const struct binlog *log, struct query *query, struct qualified_name *room,
                        struct table_name *name)
 {
-    if (!lexer_take_name(&query->lexer, room))
+    if (!scanner_take_name(&query->scanner, room))
         return false;
     if (log->dialect->folds_names) {
         fold_case(room->database);
@@ -89,21 +89,21 @@ static bool take_table(const struct binlog *log, struct query *query, struct qua
     return true;
 }
 
-/* Reports the name that the lexer is at, or passes over a token that is none. */
+/* Reports the name that the scanner is at, or passes over a token that is none. */
 static bool doubt_next(struct binlog *log, struct query *query, enum doubt doubt)
 {
     struct qualified_name room;
     struct table_name name;
     if (take_table(log, query, &room, &name))
         return log->sink->doubt(log->sink, &name, doubt);
-    lexer_next(&query->lexer);
+    scanner_next(&query->scanner);
     return true;
 }
 
 static bool doubt_all(struct binlog *log, struct query *query, enum doubt doubt)
 {
     bool ok = true;
-    while (ok && query->lexer.token.kind != TOKEN_END)
+    while (ok && query->scanner.token.kind != TOKEN_END)
         ok = doubt_next(log, query, doubt);
     return ok;
 }
@@ -112,12 +112,12 @@ static bool doubt_all(struct binlog *log, struct query *query, enum doubt doubt)
 static bool doubt_altered(struct binlog *log, struct query *query)
 {
     static const char BEFORE_TABLE[] = "TABLE RENAME TO AS =";
-    struct lexer *lexer = &query->lexer;
+    struct scanner *scanner = &query->scanner;
     bool ok = doubt_next(log, query, DOUBT_DDL);
-    while (ok && lexer->token.kind != TOKEN_END) {
-        if (!lexer_take(lexer, BEFORE_TABLE))
-            lexer_next(lexer);
-        else if (!lexer_is(lexer, BEFORE_TABLE))
+    while (ok && scanner->token.kind != TOKEN_END) {
+        if (!scanner_take(scanner, BEFORE_TABLE))
+            scanner_next(scanner);
+        else if (!scanner_is(scanner, BEFORE_TABLE))
             ok = doubt_next(log, query, DOUBT_DDL);
     }
     return ok;
@@ -143,10 +143,10 @@ static bool take_statement(struct binlog *log, const struct event *event, struct
     struct qualified_name savepoint;
     switch (kind) {
     case STATEMENT_SAVEPOINT:
-        return !lexer_take_name(&query->lexer, &savepoint) ||
+        return !scanner_take_name(&query->scanner, &savepoint) ||
                log->sink->savepoint(log->sink, savepoint.name);
     case STATEMENT_ROLLBACK_TO:
-        return !lexer_take_name(&query->lexer, &savepoint) ||
+        return !scanner_take_name(&query->scanner, &savepoint) ||
                log->sink->rollback_to(log->sink, savepoint.name);
     case STATEMENT_TRUNCATE:
         return truncate_table(log, event, query);
@@ -194,12 +194,12 @@ bool take_xa_prepare(struct binlog *log, struct event *event, dw_error *err)
            group_end(log, err);
 }
 
-static bool resolve_xa(struct binlog *log, const struct event *event, struct lexer *lexer,
+static bool resolve_xa(struct binlog *log, const struct event *event, struct scanner *scanner,
                        bool commit)
 {
     char xid[XID_TEXT_BYTES];
-    int size = (int)(lexer->token.text.size + lexer->in.left);
-    snprintf(xid, sizeof xid, "%.*s", size, (const char *)lexer->token.text.data);
+    int size = (int)(scanner->token.text.size + scanner->in.left);
+    snprintf(xid, sizeof xid, "%.*s", size, (const char *)scanner->token.text.data);
     return log->sink->resolve(log->sink, xid, commit, group_time(log, event));
 }
 
@@ -208,13 +208,13 @@ bool take_query(struct binlog *log, struct event *event, dw_error *err)
     struct query query = {0};
     if (!read_query(log, event, &query, err))
         return false;
-    enum statement_kind kind = statement_begin(&query.lexer);
+    enum statement_kind kind = statement_begin(&query.scanner);
     if (kind == STATEMENT_BEGIN)
         return log->group.many = true;
     if (kind == STATEMENT_ROLLBACK)
         return log->sink->rollback(log->sink) && group_end(log, err);
     if (kind == STATEMENT_XA_COMMIT || kind == STATEMENT_XA_ROLLBACK)
-        return resolve_xa(log, event, &query.lexer, kind == STATEMENT_XA_COMMIT) &&
+        return resolve_xa(log, event, &query.scanner, kind == STATEMENT_XA_COMMIT) &&
                group_end(log, err);
     if (!take_statement(log, event, &query, kind))
         return false;

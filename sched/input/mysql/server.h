@@ -11,8 +11,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define OUTER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
-
 /* A link's connections. Each is opened at its first use. */
 enum role {
     ROLE_CONTROL,  /* short questions */
@@ -48,9 +46,9 @@ struct server {
 
 /* ---- connection.c ---- */
 
-MYSQL *connection(struct server *self, enum role role, dw_error *err);
-void disconnect(struct server *self, enum role role);
-void cancel_connections(struct server *self);
+MYSQL *server_connection(struct server *self, enum role role, dw_error *err);
+void server_disconnect(struct server *self, enum role role);
+void server_cancel(struct server *self);
 
 /* Fails with the connection's last error. */
 bool fail_server(struct server *self, enum role role, dw_error *err);
@@ -87,7 +85,6 @@ bool read_catalog(struct server *self, const struct table_filter *filter, struct
 /* Adds the table with its columns and key, but no cascades, if there is one. */
 bool describe_table(struct server *self, const struct table_name *name, struct catalog *catalog,
                     dw_error *err);
-bool is_same_table(const struct table *a, const struct table *b);
 
 /* ---- snapshot.c ---- */
 

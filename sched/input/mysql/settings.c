@@ -229,7 +229,7 @@ static bool check_locking(struct server *self, dw_error *err)
     dw_error refusal;
     run(self, ROLE_BRIEF, &refusal, "LOCK TABLES #.`dwctl: no such table` READ",
         self->url.database);
-    disconnect(self, ROLE_BRIEF);
+    server_disconnect(self, ROLE_BRIEF);
     return self->error != ER_DBACCESS_DENIED_ERROR ||
            explain_denial(self, "SELECT, LOCK TABLES", self->url.database, err);
 }

@@ -82,7 +82,7 @@ static enum attempt begin_on_mysql(struct server *self, struct snapshot *snapsho
     dw_error lost; /* only an answer to UNLOCK shows that the lock has held until here */
     if (attempt == ATTEMPT_DONE && locks && !run(self, ROLE_BRIEF, &lost, "UNLOCK TABLES"))
         attempt = ATTEMPT_BLOCKED;
-    disconnect(self, ROLE_BRIEF);
+    server_disconnect(self, ROLE_BRIEF);
     return attempt;
 }
 
@@ -125,7 +125,8 @@ static enum attempt compare_catalog(struct server *self, const struct table_filt
     struct catalog after = {0};
     bool ok = read_catalog(self, filter, &after, err), same = after.count == before->count;
     for (size_t i = 0; ok && same && i < after.count; i++)
-        same = is_same_table(before->tables[i], after.tables[i]);
+        same = table_name_compare(&before->tables[i]->name, &after.tables[i]->name) == 0 &&
+               table_is_same(before->tables[i], after.tables[i]);
     catalog_clear(&after);
     return !ok ? ATTEMPT_FAILED : same ? ATTEMPT_DONE : ATTEMPT_CHANGED;
 }
@@ -190,7 +191,7 @@ bool open_snapshot(struct server *self, const struct table_filter *filter,
     snapshot->position = buffer_string(&self->snapshot_position);
     position_free(&position);
     if (!ok)
-        disconnect(self, ROLE_SNAPSHOT);
+        server_disconnect(self, ROLE_SNAPSHOT);
     return ok;
 }
 
@@ -283,7 +284,7 @@ bool scan_snapshot(struct server *self, const struct table *table, row_taker *ta
     }
     struct catalog after = {0};
     bool ok = describe_table(self, &table->name, &after, err) &&
-              ((after.count && is_same_table(table, after.tables[0])) ||
+              ((after.count && table_is_same(table, after.tables[0])) ||
                fail_overtaken(self, table, err));
     catalog_clear(&after);
     return ok && run(self, ROLE_SNAPSHOT, err, "ROLLBACK TO SAVEPOINT unread");

@@ -52,28 +52,28 @@ static size_t quoted_size(const struct cursor *in, bool backslash_escapes)
     return in->left;
 }
 
-bool lexer_next(struct lexer *lexer)
+bool scanner_next(struct scanner *scanner)
 {
-    struct cursor *in = &lexer->in;
+    struct cursor *in = &scanner->in;
     skip_blanks(in);
     enum token_kind kind = in->left ? TOKEN_SIGN : TOKEN_END;
     size_t size = in->left > 0;
     uint8_t first = in->left ? in->at[0] : 0;
     if (first == '`' || first == '"' || first == '\'') {
-        kind = first == '`' || (first == '"' && lexer->ansi_quotes) ? TOKEN_QUOTED : TOKEN_STRING;
-        size = quoted_size(in, kind == TOKEN_STRING && !lexer->no_backslash_escapes);
+        kind = first == '`' || (first == '"' && scanner->ansi_quotes) ? TOKEN_QUOTED : TOKEN_STRING;
+        size = quoted_size(in, kind == TOKEN_STRING && !scanner->no_backslash_escapes);
     } else if (is_word_byte(first)) {
         kind = TOKEN_WORD;
         while (size < in->left && is_word_byte(in->at[size]))
             size++;
     }
-    lexer->token = (struct token){kind, take(in, size)};
+    scanner->token = (struct token){kind, take(in, size)};
     return kind != TOKEN_END;
 }
 
-bool lexer_is(const struct lexer *lexer, const char *words)
+bool scanner_is(const struct scanner *scanner, const char *words)
 {
-    struct span text = lexer->token.text;
+    struct span text = scanner->token.text;
     for (size_t size; *words; words += size + (words[size] == ' ')) {
         size = strcspn(words, " ");
         if (size == text.size && strncasecmp(words, (const char *)text.data, size) == 0)
@@ -82,36 +82,36 @@ bool lexer_is(const struct lexer *lexer, const char *words)
     return false;
 }
 
-bool lexer_take(struct lexer *lexer, const char *words)
+bool scanner_take(struct scanner *scanner, const char *words)
 {
-    if (!lexer_is(lexer, words))
+    if (!scanner_is(scanner, words))
         return false;
-    lexer_next(lexer);
+    scanner_next(scanner);
     return true;
 }
 
-static bool take_identifier(struct lexer *lexer, char name[NAME_BYTES])
+static bool take_identifier(struct scanner *scanner, char name[NAME_BYTES])
 {
-    struct span text = lexer->token.text;
-    size_t quotes = lexer->token.kind == TOKEN_QUOTED, size = 0;
-    if (!quotes && lexer->token.kind != TOKEN_WORD)
+    struct span text = scanner->token.text;
+    size_t quotes = scanner->token.kind == TOKEN_QUOTED, size = 0;
+    if (!quotes && scanner->token.kind != TOKEN_WORD)
         return false;
     for (size_t i = quotes; i + quotes < text.size && size + 1 < NAME_BYTES; i++) {
         name[size++] = (char)text.data[i];
         i += quotes && text.data[i] == text.data[0];
     }
     name[size] = '\0';
-    lexer_next(lexer);
+    scanner_next(scanner);
     return true;
 }
 
-bool lexer_take_name(struct lexer *lexer, struct qualified_name *name)
+bool scanner_take_name(struct scanner *scanner, struct qualified_name *name)
 {
     name->database[0] = '\0';
-    if (!take_identifier(lexer, name->name))
+    if (!take_identifier(scanner, name->name))
         return false;
     char second[NAME_BYTES];
-    if (lexer_take(lexer, ".") && take_identifier(lexer, second)) {
+    if (scanner_take(scanner, ".") && take_identifier(scanner, second)) {
         memcpy(name->database, name->name, NAME_BYTES);
         memcpy(name->name, second, NAME_BYTES);
     }
@@ -119,59 +119,59 @@ bool lexer_take_name(struct lexer *lexer, struct qualified_name *name)
 }
 
 /* After the verb of DDL: `kind` if it is about tables, temporary ones aside. */
-static enum statement_kind if_tables(struct lexer *lexer, enum statement_kind kind)
+static enum statement_kind if_tables(struct scanner *scanner, enum statement_kind kind)
 {
-    while (lexer_take(lexer, "OR REPLACE ONLINE IGNORE LOCAL NO_WRITE_TO_BINLOG"))
+    while (scanner_take(scanner, "OR REPLACE ONLINE IGNORE LOCAL NO_WRITE_TO_BINLOG"))
         continue;
-    if (!lexer_take(lexer, "TABLE TABLES"))
+    if (!scanner_take(scanner, "TABLE TABLES"))
         return STATEMENT_OTHER;
-    if (lexer_take(lexer, "IF")) {
-        lexer_take(lexer, "NOT");
-        lexer_take(lexer, "EXISTS");
+    if (scanner_take(scanner, "IF")) {
+        scanner_take(scanner, "NOT");
+        scanner_take(scanner, "EXISTS");
     }
     return kind;
 }
 
 /* MariaDB logs these two prefixes with the statement that they run. */
-static void skip_prefixes(struct lexer *lexer)
+static void skip_prefixes(struct scanner *scanner)
 {
-    if (lexer_take(lexer, "SET") && lexer_take(lexer, "STATEMENT")) {
-        while (!lexer_take(lexer, "FOR") && lexer_next(lexer))
+    if (scanner_take(scanner, "SET") && scanner_take(scanner, "STATEMENT")) {
+        while (!scanner_take(scanner, "FOR") && scanner_next(scanner))
             continue;
     }
-    if (lexer_take(lexer, "ANALYZE")) {
-        while (lexer_take(lexer, "FORMAT = JSON TRADITIONAL"))
+    if (scanner_take(scanner, "ANALYZE")) {
+        while (scanner_take(scanner, "FORMAT = JSON TRADITIONAL"))
             continue;
     }
 }
 
-enum statement_kind statement_begin(struct lexer *lexer)
+enum statement_kind statement_begin(struct scanner *scanner)
 {
-    lexer_next(lexer);
-    skip_prefixes(lexer);
-    if (lexer_take(lexer, "BEGIN"))
+    scanner_next(scanner);
+    skip_prefixes(scanner);
+    if (scanner_take(scanner, "BEGIN"))
         return STATEMENT_BEGIN;
-    if (lexer_take(lexer, "COMMIT"))
+    if (scanner_take(scanner, "COMMIT"))
         return STATEMENT_COMMIT;
-    if (lexer_take(lexer, "ROLLBACK"))
-        return lexer_take(lexer, "TO") ? STATEMENT_ROLLBACK_TO : STATEMENT_ROLLBACK;
-    if (lexer_take(lexer, "SAVEPOINT"))
+    if (scanner_take(scanner, "ROLLBACK"))
+        return scanner_take(scanner, "TO") ? STATEMENT_ROLLBACK_TO : STATEMENT_ROLLBACK;
+    if (scanner_take(scanner, "SAVEPOINT"))
         return STATEMENT_SAVEPOINT;
-    if (lexer_take(lexer, "XA"))
-        return lexer_take(lexer, "START")      ? STATEMENT_BEGIN
-               : lexer_take(lexer, "COMMIT")   ? STATEMENT_XA_COMMIT
-               : lexer_take(lexer, "ROLLBACK") ? STATEMENT_XA_ROLLBACK
-                                               : STATEMENT_OTHER;
-    if (lexer_take(lexer, "TRUNCATE")) {
-        lexer_take(lexer, "TABLE");
+    if (scanner_take(scanner, "XA"))
+        return scanner_take(scanner, "START")      ? STATEMENT_BEGIN
+               : scanner_take(scanner, "COMMIT")   ? STATEMENT_XA_COMMIT
+               : scanner_take(scanner, "ROLLBACK") ? STATEMENT_XA_ROLLBACK
+                                                   : STATEMENT_OTHER;
+    if (scanner_take(scanner, "TRUNCATE")) {
+        scanner_take(scanner, "TABLE");
         return STATEMENT_TRUNCATE;
     }
-    if (lexer_take(lexer, "CREATE"))
-        return if_tables(lexer, STATEMENT_CREATE);
-    if (lexer_take(lexer, "ALTER"))
-        return if_tables(lexer, STATEMENT_ALTER);
-    if (lexer_take(lexer, "DROP RENAME REPAIR"))
-        return if_tables(lexer, STATEMENT_TABLES);
-    return lexer_take(lexer, "INSERT REPLACE UPDATE DELETE LOAD WITH") ? STATEMENT_DML
-                                                                       : STATEMENT_OTHER;
+    if (scanner_take(scanner, "CREATE"))
+        return if_tables(scanner, STATEMENT_CREATE);
+    if (scanner_take(scanner, "ALTER"))
+        return if_tables(scanner, STATEMENT_ALTER);
+    if (scanner_take(scanner, "DROP RENAME REPAIR"))
+        return if_tables(scanner, STATEMENT_TABLES);
+    return scanner_take(scanner, "INSERT REPLACE UPDATE DELETE LOAD WITH") ? STATEMENT_DML
+                                                                           : STATEMENT_OTHER;
 }

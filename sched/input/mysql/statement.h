@@ -2,7 +2,7 @@
 #ifndef MYSQL_STATEMENT_H
 #define MYSQL_STATEMENT_H
 
-#include "input/mysql/bytes.h"
+#include "input/upstream/bytes.h"
 
 enum { NAME_BYTES = 64 * 4 + 1 };
 
@@ -14,20 +14,20 @@ struct token {
 };
 
 /* Passes over comments, but reads those that the server runs, which start with '!' or "M!". */
-struct lexer {
+struct scanner {
     struct cursor in;
     bool ansi_quotes, no_backslash_escapes; /* as in sql_mode */
     struct token token;                     /* the current one */
 };
 
 /* Moves to the next token, at first the first one. False at the end. */
-bool lexer_next(struct lexer *lexer);
+bool scanner_next(struct scanner *scanner);
 
 /* Whether the token is one of these upper-case words or signs, with spaces between them. */
-bool lexer_is(const struct lexer *lexer, const char *words);
+bool scanner_is(const struct scanner *scanner, const char *words);
 
 /* The same, and moves on if so. */
-bool lexer_take(struct lexer *lexer, const char *words);
+bool scanner_take(struct scanner *scanner, const char *words);
 
 struct qualified_name {
     char database[NAME_BYTES]; /* empty if it is not given */
@@ -35,7 +35,7 @@ struct qualified_name {
 };
 
 /* Takes `name` or `database.name`, and unquotes it. False if the token is no name. */
-bool lexer_take_name(struct lexer *lexer, struct qualified_name *name);
+bool scanner_take_name(struct scanner *scanner, struct qualified_name *name);
 
 enum statement_kind {
     STATEMENT_OTHER, /* it changes no table's rows or columns */
@@ -54,6 +54,6 @@ enum statement_kind {
 };
 
 /* Reads the first words. */
-enum statement_kind statement_begin(struct lexer *lexer);
+enum statement_kind statement_begin(struct scanner *scanner);
 
 #endif

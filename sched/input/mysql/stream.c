@@ -90,7 +90,7 @@ bool find_creation(struct server *self, struct position *position, dw_error *err
     }
     position->created = head.position.created;
     binlog_free(&head);
-    disconnect(self, ROLE_BRIEF);
+    server_disconnect(self, ROLE_BRIEF);
     return ok;
 }
 
@@ -212,7 +212,7 @@ static bool resume(struct server *self, dw_error *err)
 bool start_stream(struct server *self, const char *position, struct sink *sink, dw_error *err)
 {
     struct binlog *log = &self->log;
-    disconnect(self, ROLE_STREAM);
+    server_disconnect(self, ROLE_STREAM);
     binlog_free(log);
     self->waiting = span_of(NULL, 0);
     log->sink = sink;
@@ -251,7 +251,7 @@ enum stream read_stream(struct server *self, log_mark goal, dw_error *err)
     self->waiting = span_of(NULL, 0);
     if (binlog_take(log, event, err))
         return binlog_is_heartbeat(event) ? STREAM_IDLE : STREAM_MORE;
-    self->link.gap = log->gap;
+    self->link.gap |= log->gap;
     return STREAM_FAILED;
 }
 

@@ -6,23 +6,6 @@
 
 #define OF_TABLE " WHERE table_schema = ? AND table_name = ?"
 
-static bool is_same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-bool is_same_table(const struct table *a, const struct table *b)
-{
-    bool same = table_name_compare(&a->name, &b->name) == 0 && a->column_count == b->column_count &&
-                is_same_text(a->detail, b->detail);
-    for (size_t i = 0; same && i < a->column_count; i++) {
-        const struct table_column *x = &a->columns[i], *y = &b->columns[i];
-        same = is_same_text(x->name, y->name) && is_same_text(x->sql_type, y->sql_type) &&
-               is_same_text(x->detail, y->detail) && x->key_place == y->key_place;
-    }
-    return same;
-}
-
 /* ---- Columns and keys ---- */
 
 static bool read_columns(struct server *self, struct table *table, dw_error *err)
@@ -38,7 +21,7 @@ static bool read_columns(struct server *self, struct table *table, dw_error *err
         struct table_column column = {
             .name = row[NAME],
             .sql_type = row[TYPE],
-            .detail = is_same_text(row[GENERATED_AS], "ROW END") ? DETAIL_ROW_END : row[CHARSET],
+            .detail = same_text(row[GENERATED_AS], "ROW END") ? DETAIL_ROW_END : row[CHARSET],
             .utc = strncmp(row[TYPE], "timestamp", strlen("timestamp")) == 0};
         ok = table_add_column(table, &column, err);
         if (ok && strtoull(row[PLACE], NULL, 10) != table->column_count)
@@ -55,7 +38,7 @@ static void add_to_key(struct table *table, const char *name, unsigned *places)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         struct table_column *column = &table->columns[i];
-        if (strcmp(column->name, name) == 0 && !is_same_text(column->detail, DETAIL_ROW_END))
+        if (strcmp(column->name, name) == 0 && !same_text(column->detail, DETAIL_ROW_END))
             column->key_place = ++*places;
     }
 }
@@ -94,7 +77,7 @@ static bool read_kind_and_size(struct server *self, struct table *table, dw_erro
         return false;
     MYSQL_ROW row = mysql_fetch_row(rows);
     table->rows = row && row[1] ? strtoull(row[1], NULL, 10) : 0;
-    bool versioned = row && is_same_text(row[0], "SYSTEM VERSIONED");
+    bool versioned = row && same_text(row[0], "SYSTEM VERSIONED");
     mysql_free_result(rows);
     return table_keep(table, versioned ? DETAIL_VERSIONED : NULL, &table->detail, err);
 }
@@ -115,30 +98,30 @@ bool describe_table(struct server *self, const struct table_name *name, struct c
  */
 
 /* After REFERENCES: `parent` (`a`, `b`) ON DELETE SET NULL ON UPDATE CASCADE */
-static bool read_foreign_key(struct table *table, const char *database, struct lexer *lexer,
+static bool read_foreign_key(struct table *table, const char *database, struct scanner *scanner,
                              dw_error *err)
 {
     struct qualified_name parent, column;
-    if (!lexer_take_name(lexer, &parent) || !lexer_take(lexer, "("))
+    if (!scanner_take_name(scanner, &parent) || !scanner_take(scanner, "("))
         return true;
     struct cascade cascade = {{*parent.database ? parent.database : database, NULL, parent.name},
                               column.name,
                               false,
                               false};
-    struct lexer columns = *lexer;
-    while (!lexer_take(lexer, ")") && lexer_next(lexer))
+    struct scanner columns = *scanner;
+    while (!scanner_take(scanner, ")") && scanner_next(scanner))
         continue;
-    while (lexer_take(lexer, "ON")) {
-        bool *changes = lexer_is(lexer, "DELETE") ? &cascade.on_delete : &cascade.on_update;
-        lexer_next(lexer);
-        *changes = lexer_is(lexer, "CASCADE SET");
-        while (lexer_take(lexer, "CASCADE SET NULL DEFAULT RESTRICT NO ACTION"))
+    while (scanner_take(scanner, "ON")) {
+        bool *changes = scanner_is(scanner, "DELETE") ? &cascade.on_delete : &cascade.on_update;
+        scanner_next(scanner);
+        *changes = scanner_is(scanner, "CASCADE SET");
+        while (scanner_take(scanner, "CASCADE SET NULL DEFAULT RESTRICT NO ACTION"))
             continue;
     }
     bool ok = true;
-    while (ok && (cascade.on_delete || cascade.on_update) && lexer_take_name(&columns, &column)) {
+    while (ok && (cascade.on_delete || cascade.on_update) && scanner_take_name(&columns, &column)) {
         ok = table_add_cascade(table, &cascade, err);
-        lexer_take(&columns, ",");
+        scanner_take(&columns, ",");
     }
     return ok;
 }
@@ -156,12 +139,12 @@ static bool read_cascades_into(struct server *self, struct table *table, struct 
         return false;
     }
     MYSQL_ROW row = rows ? mysql_fetch_row(rows) : NULL;
-    struct lexer lexer = {
+    struct scanner scanner = {
         .in = cursor_of(row ? span_of(row[1], mysql_fetch_lengths(rows)[1]) : span_text(""))};
     bool ok = true;
-    while (ok && lexer_next(&lexer)) {
-        if (lexer_take(&lexer, "REFERENCES"))
-            ok = read_foreign_key(table, child.database, &lexer, err);
+    while (ok && scanner_next(&scanner)) {
+        if (scanner_take(&scanner, "REFERENCES"))
+            ok = read_foreign_key(table, child.database, &scanner, err);
     }
     mysql_free_result(rows);
     return ok;

@@ -1,8 +1,8 @@
 #include "input/mysql/url.h"
 
+#include "input/upstream/loopback.h"
 #include "log.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,15 +28,6 @@ static char *unescape(char *text)
     }
     *out = '\0';
     return text;
-}
-
-static bool is_loopback(const char *host)
-{
-    struct in_addr four;
-    struct in6_addr six;
-    return strcasecmp(host, "localhost") == 0 ||
-           (inet_pton(AF_INET, host, &four) == 1 && ntohl(four.s_addr) >> 24 == IN_LOOPBACKNET) ||
-           (inet_pton(AF_INET6, host, &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six));
 }
 
 static bool parse_authority(struct url *url, char *text, dw_error *err)

@@ -5,6 +5,7 @@
 #include "input/mysql/shortest.h"
 #include "log.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static const uint32_t POWERS_OF_TEN[] = {1,      10,      100,      1000,      10000,
@@ -39,6 +40,8 @@ static int64_t signed_number(struct span bytes)
 /* Adding zero turns -0 into 0, as the sum in a snapshot's SELECT does. */
 static dw_value float_value(const struct column *column, double number)
 {
+    if (!isfinite(number))
+        return text_value(DW_TEXT, span_text("NaN"));
     double wide = column->type == LOG_FLOAT ? shortest_widen((float)number) : number;
     return (dw_value){.type = DW_FLOAT, .real = wide + 0.0};
 }
@@ -90,7 +93,7 @@ static struct span without_leading_zeros(struct span number)
     return number;
 }
 
-bool decimal_print(struct span bytes, unsigned precision, unsigned scale, struct buffer *out)
+bool decimal_text(struct span bytes, unsigned precision, unsigned scale, struct buffer *out)
 {
     uint8_t plain[40], digits[96] = {'0'}, *end = digits + 1;
     if (!precision || precision > 81 || scale > precision ||
@@ -294,7 +297,7 @@ static enum decoded decode_string(const struct column *column, struct span bytes
         bytes = buffer_span(&room[1]);
     }
     if (column->content == CONTENT_TEXT) {
-        if (!charset_convert(column->charset, &bytes, room, err))
+        if (!charset_to_utf8(column->charset, &bytes, room, err))
             return DECODED_FAILED;
         *value = text_value(DW_TEXT, bytes);
         return DECODED;
@@ -379,7 +382,7 @@ static enum decoded decode(const struct column *column, struct span bytes, struc
         print_duration(column, bytes, room);
         return printed(true, DW_TEXT, room, value);
     case LOG_DECIMAL:
-        return printed(decimal_print(bytes, column->precision, column->scale, room), DW_DECIMAL,
+        return printed(decimal_text(bytes, column->precision, column->scale, room), DW_DECIMAL,
                        room, value);
     case LOG_JSON:
         return printed(json_print(bytes, span_text(""), room), DW_TEXT, room, value);

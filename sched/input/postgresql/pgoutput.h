@@ -3,7 +3,7 @@
 #ifndef POSTGRESQL_PGOUTPUT_H
 #define POSTGRESQL_PGOUTPUT_H
 
-#include "input/mysql/bytes.h"
+#include "input/upstream/bytes.h"
 #include "input/upstream/driver.h"
 
 /* The `detail` of a table that is partitioned. */

@@ -1,4 +1,4 @@
-#include "input/mysql/bytes.h"
+#include "input/upstream/bytes.h"
 
 #include <nettle/base64.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* Taking the server's bytes apart, and building text. Both keep their first failure, so that code
  * reads straight down and checks once. */
-#ifndef MYSQL_BYTES_H
-#define MYSQL_BYTES_H
+#ifndef UPSTREAM_BYTES_H
+#define UPSTREAM_BYTES_H
 
 #include <string.h>
 
