@@ -43,7 +43,7 @@ static const choice formats[] = {
 };
 static const choice part_formats[] = {
     {"hive", DW_FORMAT_HIVE}, {"csv", DW_FORMAT_CSV}, {"parquet", DW_FORMAT_PARQUET},
-    {"sqlite", DW_FORMAT_SQLITE}, {0},
+    {"sqlite", DW_FORMAT_SQLITE}, {"events", DW_FORMAT_EVENTS}, {0},
 };
 static const choice inputs[] = {
     {"events", DW_INPUT_EVENTS}, {"csv", DW_INPUT_CSV}, {"tsv", DW_INPUT_TSV},
@@ -493,12 +493,13 @@ const command commands[] = {
     {
         .name = "export", RUN(cmd_export),
         .arguments = "[TABLE] DIR", .least = 1, .most = 2,
-        .summary = "write tables as Hive text, Parquet or a SQLite file",
+        .summary = "write tables as Hive text, Parquet or SQLite, or a source's events",
         .details = "Writes a folder `dt=DAY` for each partition, all from one commit. DIR must be "
             "new or empty; for `sqlite` it is a new file. With `hive` and `csv`, `_create.sql` "
-            "declares the table to Hive or Spark.\n"
-            "`--all` and `--update` are for `parquet` and `sqlite`. An update writes only the "
-            "Parquet files that differ, and removes those of partitions and tables that are gone.",
+            "declares the table to Hive or Spark. With `events`, TABLE is a source, and `dwctl "
+            "ingest DIR` builds the same tables in another store.\n"
+            "`--all` is for `parquet` and `sqlite`, and `--update` for those and `events`. An "
+            "update writes only the files that differ, and removes those that are gone.",
         .options = {USE(OPT_PART_FORMAT), USE(OPT_ALL), USE(OPT_UPDATE)},
         .examples = {"dwctl export dim_user_info users",
                      "dwctl export --all lake --format parquet --update",

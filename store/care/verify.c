@@ -77,7 +77,7 @@ bool verify_settle(struct verify *verify, struct bytes key)
     if (!failed(err))
         return true;
     /* Any other failure, such as a lack of memory, says nothing about the store. */
-    if (!strstr(err->message, " is damaged") || verify->faults == FAULTS_MAX)
+    if (dw_error_cause(err) != DW_CAUSE_DAMAGE || verify->faults == FAULTS_MAX)
         return false;
     dw_error fault = *err;
     err_clear(err);

@@ -144,15 +144,20 @@ const struct schema *catalog_schema(struct kv_txn *kv, const struct migrations *
     return NULL;
 }
 
+size_t catalog_fingerprint(const struct masker *masker, uint8_t digest[MASK_BYTES_MAX])
+{
+    struct masker copy = *masker;
+    return mask_digest(&copy, MASK_HMAC_SHA256, bytes_text("dwctl fingerprint"), digest);
+}
+
 bool catalog_check_secret(struct kv_txn *kv, const struct masker *masker, bool record)
 {
     dw_error *err = kv_error(kv);
     if (!masker->keyed)
         return err_set(err, DW_USAGE,
                        worded("this store masks with hmac-sha256: give the mask key"));
-    struct masker copy = *masker;
     uint8_t digest[MASK_BYTES_MAX];
-    size_t size = mask_digest(&copy, MASK_HMAC_SHA256, bytes_text("dwctl fingerprint"), digest);
+    size_t size = catalog_fingerprint(masker, digest);
     struct bytes known = catalog_get(kv, "fingerprint");
     if (known.size && !bytes_equal(known, bytes_of(digest, size)))
         return err_set(err, DW_USAGE,

@@ -70,4 +70,7 @@ void catalog_load_reads(struct kv_txn *kv, struct schema *schema);
 /* Adds the live tables, at most `count`, to a schema that has room for them. */
 void routes_load(struct kv_txn *kv, struct schema *schema, size_t count);
 
+/* What the catalog keeps as "fingerprint", to tell one secret from another. Returns its size. */
+size_t catalog_fingerprint(const struct masker *masker, uint8_t digest[MASK_BYTES_MAX]);
+
 #endif

@@ -74,6 +74,10 @@ struct event {
     bool whole_row;          /* any column that is not in `data` is NULL */
     bool splits_key_change;  /* its producer sends one as a delete and an insert at one position */
 
+    /* The whole line, if it is of event/exported.h. `table` is then a source, and only `op` and
+     * `data` are set besides. */
+    const struct json *exported;
+
     /* What some producers say of the table, for drafting a definition; else NULL. */
     bool all_strings;             /* the format has no bare numbers */
     const struct json *key_names; /* an array */

@@ -25,7 +25,8 @@ enum {
     /* Bits 10 and 11 are where the second byte keeps IS_PLAIN and IS_DATED. */
     IS_READING = 1 << 12,
     IS_EXACT = 1 << 13,
-    IS_SALTED = 1 << 14
+    IS_SALTED = 1 << 14,
+    IS_RESTORED = 1 << 15
 };
 
 static uint8_t *put_flags(uint8_t *out, unsigned flags)
@@ -112,7 +113,8 @@ void place_take(struct unpack *in, dw_instant base, struct place *place)
 uint8_t *put_record_head(uint8_t *out, const struct record *event)
 {
     unsigned flags = event->op | (event->dated ? IS_DATED : 0) |
-                     (event->backdated ? IS_BACKDATED : 0) | (event->salted ? IS_SALTED : 0);
+                     (event->backdated ? IS_BACKDATED : 0) | (event->salted ? IS_SALTED : 0) |
+                     (event->restored ? IS_RESTORED : 0);
     out = put_place(out, &event->place, record_own_time(event), flags);
     if (event->backdated)
         out = put_varint(out, (uint64_t)event->backdated);
@@ -130,6 +132,7 @@ bool record_unpack(struct bytes key, const uint8_t suffix[RECORD_SUFFIX_BYTES], 
     event->op = (enum op)(flags & OP_BITS);
     event->dated = flags & IS_DATED;
     event->salted = flags & IS_SALTED;
+    event->restored = flags & IS_RESTORED;
     event->backdated = flags & IS_BACKDATED ? (int64_t)(take_varint(&in) & INT64_MAX >> 8) : 0;
     event->place.time -= event->backdated;
     event->arrival = take_varint(&in);

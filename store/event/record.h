@@ -25,9 +25,10 @@ struct record {
     dw_instant stated;
     int64_t backdated; /* how long before that its bootstrap started */
     uint64_t identity;
-    enum op op;  /* insert, update or delete; a mark is OP_TRUNCATE */
-    bool dated;  /* its day was given, and does not follow from its time */
-    bool salted; /* its identity is: see event/identity.h */
+    enum op op;    /* insert, update or delete; a mark is OP_TRUNCATE */
+    bool dated;    /* its day was given, and does not follow from its time */
+    bool salted;   /* its identity is: see event/identity.h */
+    bool restored; /* from another store's export: see event/exported.h */
     struct place place;
     uint64_t arrival; /* events are numbered as they reach the store */
     uint64_t run;

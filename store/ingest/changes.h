@@ -38,6 +38,7 @@ enum note_kind {
     NOTE_UNFIT,    /* the column `name` was set to NULL; `detail` says why */
     NOTE_REJECTED, /* the source would have taken it; `name` is the column at fault, or empty */
     NOTE_KEY,      /* `name` is the key of a row that is rejected, or has an unfit value */
+    NOTE_RESTORED, /* see restored_header */
     NOTE_OLD_KEY   /* `name` is the key that an update left, or that a delete may have left */
 };
 

@@ -82,6 +82,8 @@ COLD_PATH static enum verdict blame_targets(const struct mapping *mapping,
 static enum verdict encode_event(struct encoder *self, const struct event *event,
                                  struct encoded *encoded, struct encodings *out, dw_error *why)
 {
+    if (event->exported)
+        return restore_encode(self, event, out, why);
     struct mapping *mapping =
         event->op == OP_IGNORED ? NULL : mappings_find(&self->mappings, event);
     if (!mapping)

@@ -3,6 +3,7 @@
 #ifndef INGEST_ENCODE_H
 #define INGEST_ENCODE_H
 
+#include "event/record.h"
 #include "ingest/convert.h"
 #include "read/reader.h"
 
@@ -73,6 +74,12 @@ struct encoded *encode_item(struct encoder *encoder, const struct item *item,
  * take the chunk item by item, and meets either in its place. */
 bool encode_chunk(struct encoder *encoder, const struct schema *schema, const struct chunk *chunk,
                   struct encodings *out);
+
+/* restore.c: encodes an exported event; and, from the notes of one that was taken, gives its record
+ * without key and row, and its day. */
+enum verdict restore_encode(struct encoder *encoder, const struct event *event,
+                            struct encodings *out, dw_error *why);
+dw_day restored_header(struct bytes notes, struct record *header);
 
 /* Whether what comes after it must wait until it is stored: a route, or a truncate. */
 static inline bool encoded_is_barrier(const struct encoded *item)

@@ -225,6 +225,24 @@ static void admit(dw_ingest *self, struct taking *taking, const struct event *ro
     batch_add(self, &taking->header, day, taking->changes, rerouted ? FATE_STORED : FATE_DUPLICATE);
 }
 
+/* An exported event brings its identity, its times, its place and its day along. */
+COLD_PATH static void admit_restored(dw_ingest *self, struct taking *taking, dw_error *why)
+{
+    struct record *header = &taking->header;
+    dw_day day = restored_header(taking->notes, header);
+    dw_day latest = calendar_day(&self->calendar, self->now) + 1;
+    /* A day that was given ends up to two days ahead, so it is the day that is checked. */
+    if (header->stated < YEAR_2000 - DAY_MICROS ||
+        header->place.time > self->now + 3 * DAY_MICROS ||
+        header->stated > self->now + 3 * DAY_MICROS || day > latest)
+        err_set(why, DW_DATA, "the event's time is before 2000, or over a day ahead of the clock");
+    else if (check_seals(self, taking->changes, day, why)) {
+        /* Its day may be another than that of its time, as under another time zone. */
+        header->dated |= day != calendar_day(&self->calendar, header->place.time);
+        batch_add(self, header, day, taking->changes, FATE_DUPLICATE);
+    }
+}
+
 static struct bytes slice(const struct buf *buf, struct extent extent)
 {
     return extent.size ? bytes_of(buf->data + extent.offset, extent.size) : (struct bytes){0};
@@ -242,7 +260,7 @@ static void take(dw_ingest *self, const struct encodings *encodings, const struc
     if (event->op != OP_IGNORED || event->doubt)
         doubts_meet(&self->doubts, self->store,
                     event->doubt == DOUBT_LOST_VALUE ? DOUBT_NONE : event->doubt);
-    if (event->op != OP_IGNORED)
+    if (event->op != OP_IGNORED && !event->exported)
         taking.header.identity = identity_numbered(item->identity, number_line(&taking));
     if (event->op == OP_BOOTSTRAP_START || event->op == OP_BOOTSTRAP_COMPLETE)
         note_bootstrap(self, item);
@@ -251,7 +269,9 @@ static void take(dw_ingest *self, const struct encodings *encodings, const struc
 
     dw_error why;
     err_clear(&why);
-    if (item->verdict == VERDICT_TAKEN)
+    if (item->verdict == VERDICT_TAKEN && event->exported)
+        admit_restored(self, &taking, &why);
+    else if (item->verdict == VERDICT_TAKEN)
         admit(self, &taking, route, &why);
     else if (item->verdict == VERDICT_REJECTED)
         reject(self, &taking, taking.changes);

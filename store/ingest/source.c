@@ -269,11 +269,8 @@ static dw_day follow(struct source_writer *self, struct record *event, dw_day da
     return leader.day;
 }
 
-void source_place(struct source_writer *self, struct record *event, dw_day day)
+static void put_on_day(struct source_writer *self, const struct record *event, dw_day day)
 {
-    assert(event->op != OP_TRUNCATE && event->place.time == record_own_time(event));
-    if (!event->place.plain && !event->place.exact_order)
-        day = follow(self, event, day);
     struct source_day *cached = source_day(self, day);
     bool is_dump = event->place.plain && event->dated;
     if (is_dump ? !cached->noted_dump : is_change(event) && !cached->noted_change)
@@ -285,6 +282,14 @@ void source_place(struct source_writer *self, struct record *event, dw_day day)
         put_fixed(value, (uint64_t)day, DAY_BYTES);
         kv_put(self->moved, record_key(event, &room), bytes_of(value, DAY_BYTES));
     }
+}
+
+void source_place(struct source_writer *self, struct record *event, dw_day day)
+{
+    assert(event->op != OP_TRUNCATE && event->place.time == record_own_time(event));
+    if (!event->place.plain && !event->place.exact_order)
+        day = follow(self, event, day);
+    put_on_day(self, event, day);
 }
 
 /* ---- Replays ---- */
@@ -372,7 +377,8 @@ bool source_add(struct source_writer *self, struct record *event, dw_day day)
 {
     if (event->op == OP_TRUNCATE)
         return add_mark(self, event, day);
-    dw_day stored = event->place.exact_order ? DW_DAY_NONE : stored_day(self, event);
+    dw_day stored =
+        event->place.exact_order && !event->restored ? DW_DAY_NONE : stored_day(self, event);
     if (!stored && event->salted) {
         struct record unsalted = record_unsalted(event);
         stored = stored_day(self, &unsalted);
@@ -380,6 +386,9 @@ bool source_add(struct source_writer *self, struct record *event, dw_day day)
     }
     if (stored)
         return self->refills && refill(self, event, stored);
-    source_place(self, event, day);
+    if (event->restored)
+        put_on_day(self, event, day);
+    else
+        source_place(self, event, day);
     return true;
 }

@@ -20,6 +20,7 @@ struct decoding {
 bool maxwell_read(struct decoding *decoding, struct json *root);
 bool debezium_read(struct decoding *decoding, struct json *root);
 bool canal_read(struct decoding *decoding, struct json *root);
+bool exported_read(struct decoding *decoding, struct json *root);
 
 /* Rewrites the values of `row`, the member of the payload that has that name, as Debezium's
  * `schema` explains them; `schema` may be NULL. */

@@ -10,6 +10,7 @@
 
 /* A line is of the first format that takes it. */
 static bool (*const formats[])(struct decoding *, struct json *) = {
+    exported_read,
     maxwell_read,
     debezium_read,
     canal_read,

@@ -79,12 +79,13 @@ static void gather_events(struct fold *self, struct source_day_reader *reader, s
     }
 }
 
-/* A `--full` spares the keys that it has a row for, and those that have changed since. */
+/* A `--full` spares the keys that it has a row for, and those that have changed since. For a
+ * restored one, see event/exported.h. */
 static bool is_spared(const struct fold *self, const struct record *full)
 {
     for (size_t i = 0; i < self->event_count; i++) {
         const struct record *event = &BUF_ITEMS(&self->events, struct record)[i];
-        if (event->run == full->run ||
+        if ((full->restored ? event->restored : event->run == full->run) ||
             (!event->place.plain && event->place.time >= full->place.time))
             return true;
     }

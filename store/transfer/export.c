@@ -18,10 +18,9 @@ static const struct export_format {
     bool takes_all, takes_update;
     void (*write)(struct export_job *job);
 } FORMATS[] = {
-    {DW_FORMAT_HIVE, false, false, export_hive},
-    {DW_FORMAT_CSV, false, false, export_hive},
-    {DW_FORMAT_PARQUET, true, true, export_parquet},
-    {DW_FORMAT_SQLITE, true, true, export_sqlite},
+    {DW_FORMAT_HIVE, false, false, export_hive},     {DW_FORMAT_CSV, false, false, export_hive},
+    {DW_FORMAT_PARQUET, true, true, export_parquet}, {DW_FORMAT_SQLITE, true, true, export_sqlite},
+    {DW_FORMAT_EVENTS, false, true, export_events},
 };
 
 /* ---- What the formats share ---- */
@@ -108,7 +107,6 @@ static void prepare(struct txn *txn, void *context)
     SCHEMA_EACH (relation, txn->schema) {
         if (failed(txn->err) || !export_takes(job, relation))
             continue;
-        scan_ask(txn, relation, DW_DAY_NONE, DW_DAY_NONE);
         dw_day open_end = request->open_end;
         if (open_end != DW_DAY_NONE && open_end != DW_DAY_OPEN &&
             kv_first_day(txn->kv, relation->name, open_end) == open_end)

@@ -21,6 +21,7 @@ struct export_tally {
     uint64_t written, kept, rows, bytes;
 };
 
+void export_events(struct export_job *job);
 void export_hive(struct export_job *job);
 void export_parquet(struct export_job *job);
 void export_sqlite(struct export_job *job);

@@ -3,7 +3,9 @@
 import fcntl
 import json
 import os
+import signal
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -155,3 +157,34 @@ def test_sqlite_replaces_only_its_own_file(history):
     with closing(sqlite3.connect(w.folder / "mine.sqlite")) as db:
         db.execute("create table mine (a)")
     assert "is no SQLite export" in export(w, "--all", w.folder / "mine.sqlite", "--update", kind="sqlite", status=2)
+
+
+def add_view(w, sql):
+    definition = w.definition()
+    definition["tables"]["seen"] = {"kind": "view", "sql": sql}
+    w.apply(definition)
+
+
+def test_a_view_is_one_file_or_table(history):
+    w = history
+    add_view(w, "select id, v || '!' as loud from z(:day)")
+    assert update(w, "seen") == (1, 0)
+    assert list(contents(w.folder / "out")) == ["part-00000.parquet"]
+    assert [(row["rows"], row["kept"]) for row in export(w, "seen", w.folder / "out", "--update")] == [(2, 1)]
+    export(w, "--all", w.folder / "all.sqlite", kind="sqlite")
+    with closing(sqlite3.connect(w.folder / "all.sqlite")) as db:
+        assert db.execute("select * from seen").fetchall() == [(1, "4!"), (2, "x!")]
+        assert [row[2] for row in db.execute("pragma table_info(seen)")] == ["INTEGER", "TEXT"]
+
+
+def test_ctrl_c_takes_back_an_export(history):
+    w, out = history, history.folder / "out"
+    add_view(w, "with recursive c(n) as (select 1 union all select n + 1 from c) select count(*) as n from c")
+    process = w.start("export", "--all", out, "--format", "parquet",
+                      preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    while not (out / "_export.tmp").exists():
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == -signal.SIGINT
+    assert not out.exists()

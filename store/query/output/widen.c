@@ -73,6 +73,12 @@ static dw_column choose_type(const struct survey *survey, dw_column declared)
 
 /* ---- The spool: a row is each value's type, then its counted text or its eight bytes ---- */
 
+const char *spool_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/var/tmp";
+}
+
 static void spool_value(struct buf *row, const dw_value *value)
 {
     buf_byte(row, (uint8_t)value->type);
@@ -144,8 +150,7 @@ dw_rows *rows_widened(dw_rows *rows, dw_error *err)
                            .close = widened_close,
                            .column = widened_column};
     dw_error *own = &self->rows.err;
-    const char *folder = getenv("TMPDIR");
-    self->spool = sorter_new(folder && *folder ? folder : "/var/tmp", own);
+    self->spool = sorter_new(spool_folder(), own);
     self->rows.values = alloc(own, rows->width, sizeof(dw_value));
     struct survey *surveys = alloc(own, rows->width, sizeof *surveys);
     if (!failed(own))

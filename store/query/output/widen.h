@@ -13,4 +13,7 @@ enum { DECIMAL_DIGITS_MAX = 38, DOUBLE_DIGITS = 15 };
  * `rows` must outlive the result. NULL, with `err` failed, if they fail or no type will do. */
 dw_rows *rows_widened(dw_rows *rows, dw_error *err);
 
+/* Where a reader, who may not be allowed to write the store's folder, makes temporary files. */
+const char *spool_folder(void);
+
 #endif
