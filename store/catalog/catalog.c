@@ -82,7 +82,7 @@ void catalog_next_generation(struct kv_txn *kv)
     catalog_put_number(kv, "generation", catalog_generation(kv) + 1);
 }
 
-/* ---- "origin/<source>": the format that a source was made in, if that is 1 ---- */
+/* ---- "origin/<source>": a source that was made in format 1, and its newest event then ---- */
 
 #define ORIGIN_OF(relation) name_origin(relation, (char[KV_NAME_BYTES_MAX]){0})
 
@@ -92,9 +92,9 @@ static const char *name_origin(const struct relation *relation, char name[KV_NAM
     return name;
 }
 
-void catalog_put_origin(struct kv_txn *kv, const struct relation *source)
+void catalog_put_origin(struct kv_txn *kv, const struct relation *source, dw_instant through)
 {
-    catalog_put_number(kv, ORIGIN_OF(source), 1);
+    catalog_put_number(kv, ORIGIN_OF(source), (uint64_t)through);
 }
 
 void catalog_remove_origin(struct kv_txn *kv, const struct relation *relation)
@@ -109,6 +109,10 @@ static void load_origins(struct kv_txn *kv, struct schema *schema)
         relation->made_in_format_1 =
             relation->kind == KIND_SOURCE &&
             (schema->format == 1 || catalog_get(kv, ORIGIN_OF(relation)).size);
+        if (relation->made_in_format_1)
+            relation->format_1_through =
+                schema->format == 1 ? INT64_MAX
+                                    : (dw_instant)catalog_get_number(kv, ORIGIN_OF(relation));
     }
 }
 

@@ -15,7 +15,7 @@ struct flip_entry {
     uint64_t after; /* of a key: the image that its last line left */
 };
 
-void flips_clear(struct flips *self)
+static void flips_clear(struct flips *self)
 {
     self->table.size = self->used = 0;
 }

@@ -33,8 +33,6 @@ enum { NO_ROW_IMAGE = 1 };
 uint64_t flips_number(struct flips *flips, const struct event *event, uint64_t key,
                       uint64_t identity, const struct images *images, uint64_t number);
 
-void flips_clear(struct flips *flips);
-
 /* For an input that is resumed: what is known of its last second. */
 void flips_encode(const struct flips *flips, struct buf *out);
 void flips_take(struct flips *flips, struct unpack *in);

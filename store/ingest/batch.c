@@ -96,7 +96,8 @@ const struct relation *batch_relation(dw_ingest *self, size_t index)
     const struct relation *then = &self->schema->relations[index];
     const struct relation *now = schema_find(self->txn.schema, then->name);
     if (now && now != then && !relation_takes_rows(now, then)) {
-        err_set(&self->err, DW_STORE, "%s was replaced meanwhile: run the ingest again", now->name);
+        err_store(&self->err, DW_CAUSE_BUSY, "%s was replaced meanwhile: run the ingest again",
+                  now->name);
         return NULL;
     }
     return now;
@@ -142,8 +143,8 @@ static enum fate sink_add(dw_ingest *self, struct sink *sink, struct record *eve
     if (sink->relation->kind == KIND_LIVE)
         return so_far != FATE_FORGOTTEN && live_add(&sink->live, event) ? FATE_STORED : so_far;
     if (day <= sink->source.state.sealed_through)
-        err_set(&self->err, DW_STORE, "%s was sealed meanwhile: run the ingest again",
-                DAY_TEXT(day));
+        err_store(&self->err, DW_CAUSE_BUSY, "%s was sealed meanwhile: run the ingest again",
+                  DAY_TEXT(day));
     if (sink->widens && event->row.size && !widening_row(&sink->widening, &event->row))
         err_set(&self->err, DW_STORE, "the ingest's temporary file is damaged");
     return source_add(&sink->source, event, day) ? FATE_STORED : FATE_DUPLICATE;

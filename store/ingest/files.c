@@ -196,7 +196,7 @@ static void read_file(struct files *self, const char *path)
         share_schema(self, NULL);
         input_cancel(self->input);
         pipeline_stop(pipeline);
-        input_state_end_file(origin.input);
+        repeats_end(&origin.input->repeats); /* no transaction goes on into the next file */
         if (input_dump(self->input))
             whole_end_dump(ingest, input_dump(self->input), origin.name);
         self->done_bytes += input_size(self->input);

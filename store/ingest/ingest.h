@@ -139,9 +139,6 @@ const struct relation *batch_relation(dw_ingest *ingest, size_t index);
 struct input_state *input_state_find(dw_ingest *ingest, const char *name);
 struct bootstrap *bootstrap_find(dw_ingest *ingest, uint64_t table, bool add);
 
-/* Between two files of one ingest: no transaction goes on from one into the next. */
-void input_state_end_file(struct input_state *input);
-
 void resume_read(dw_ingest *ingest, const struct txn *txn); /* the bootstraps and the logs */
 void resume_write(dw_ingest *ingest);
 void resume_free(dw_ingest *ingest);

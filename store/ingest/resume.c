@@ -40,12 +40,6 @@ static void recent_encode(const struct input_state *input, struct buf *out)
     flips_encode(&input->flips, out);
 }
 
-void input_state_end_file(struct input_state *input)
-{
-    repeats_end(&input->repeats);
-    flips_clear(&input->flips);
-}
-
 static void read_state(dw_ingest *self, struct input_state *input)
 {
     struct txn reading = {0};

@@ -81,14 +81,25 @@ static uint64_t number_for_key(const struct taking *taking, struct bytes key, ui
                         item->identity, &item->images, number);
 }
 
+/* Format 1 took a flip for a replay. Stored now, it would come after the changes that followed. */
+static bool is_of_format_1(const dw_ingest *self, const struct taking *taking)
+{
+    struct change change;
+    for (struct unpack in = unpack_of(taking->changes); change_take(&in, &change);)
+        if (taking->item->event.time <= self->schema->relations[change.relation].format_1_through)
+            return true;
+    return false;
+}
+
 /* How many identical lines came before this one, each a separate event. */
-static uint64_t number_line(const struct taking *taking)
+static uint64_t number_line(const dw_ingest *self, const struct taking *taking)
 {
     const struct encoded *item = taking->item;
     uint64_t number = repeats_number(&taking->origin->input->repeats, &item->event, item->identity);
     struct unpack in = unpack_of(taking->changes);
     struct change change;
-    if (!item->event.may_flip || item->verdict != VERDICT_TAKEN || !change_take(&in, &change))
+    if (!item->event.may_flip || item->verdict != VERDICT_TAKEN || is_of_format_1(self, taking) ||
+        !change_take(&in, &change))
         return number;
     /* The keys of one target are enough. An update that changes the key has two. */
     struct note old;
@@ -261,7 +272,7 @@ static void take(dw_ingest *self, const struct encodings *encodings, const struc
         doubts_meet(&self->doubts, self->store,
                     event->doubt == DOUBT_LOST_VALUE ? DOUBT_NONE : event->doubt);
     if (event->op != OP_IGNORED && !event->exported)
-        taking.header.identity = identity_numbered(item->identity, number_line(&taking));
+        taking.header.identity = identity_numbered(item->identity, number_line(self, &taking));
     if (event->op == OP_BOOTSTRAP_START || event->op == OP_BOOTSTRAP_COMPLETE)
         note_bootstrap(self, item);
     if (event->op == OP_DELETE && event->splits_key_change)

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from support.harness import ROOT, day, text_of
+from support.harness import ROOT, at, day, event, text_of
 from support.kept import FORMAT, KEPT_FORMATS, Kept, entries, format_of, hold_open
 
 OLD_FORMATS = [number for number in KEPT_FORMATS if number < FORMAT]
@@ -114,6 +114,15 @@ def test_only_the_sources_of_format_1_are_marked_as_such(w, first):
     definition["sources"]["refund_events"] = refunds
     w.apply(definition)
     assert marked() == [b"origin/user_events"]
+
+
+def test_a_flip_is_a_replay_on_the_days_that_format_1_stored(w, first):
+    def flips(n):
+        return [event("update", at(n), {"id": 1, "city": new}, "user", old={"city": old})
+                for old, new in ("ab", "ba", "ab")]
+
+    assert w.ingest(*flips(12)) == {"stored": 2, "duplicate": 1}
+    assert w.ingest(*flips(14)) == {"stored": 3}
 
 
 def test_the_newest_kept_store_is_of_this_format_and_has_every_side_part():

@@ -162,6 +162,15 @@ def test_a_line_that_is_sent_again_is_no_flip(w):
     expect_everywhere(w, {1: "c", 2: "a", 3: "a"})
 
 
+def test_a_flip_goes_on_from_one_file_into_the_next(w):
+    init(w)
+    flips = [canal("UPDATE", NOON, row(1, new), {"v": old}) for old, new in ("ab", "ba", "ab")]
+    files = w.file("1.jsonl", text_of(flips[:2])), w.file("2.jsonl", text_of(flips[2:]))
+    for outcome in ("stored", "duplicate"):
+        assert w.rows("ingest", *files)[0][outcome] == 3
+    expect_everywhere(w, {1: "b"})
+
+
 def test_sql_servers_positions_order_changes_of_separate_ingests(w):
     w.init()
     for n, (old, new) in reversed(list(enumerate(("ab", "ba", "ab"), 9))):
