@@ -1,4 +1,4 @@
-project('dwctl', 'c', 'cpp', version: '1.0.0', meson_version: '>=1.0',
+project('dwctl', 'c', 'cpp', version: '1.1.0', meson_version: '>=1.0',
   default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'werror=true',
                     'buildtype=release', 'b_asneeded=true'])
 

@@ -33,7 +33,7 @@ extern "C" {
 
 #define DW_API __attribute__((visibility("default")))
 
-#define DW_VERSION "1.0.0"
+#define DW_VERSION "1.1.0"
 #define DW_FORMAT_VERSION 2
 
 /* The version of the library that is linked, as a static string. */
