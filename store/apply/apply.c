@@ -15,6 +15,7 @@
 #include "catalog/ledger.h"
 #include "catalog/state.h"
 #include "catalog/upstream.h"
+#include "query/sql/resolve.h"
 #include "row/rows.h"
 
 static void compare_source(struct pair *pair)
@@ -96,6 +97,10 @@ static void compare_table(struct pair *pair)
 static void compare_relation(struct pair *pair)
 {
     pair->state = state_get(&pair->plan->txn, pair->old);
+    if (pair->old->sql && pair->new->sql) {
+        statements_compare(pair);
+        return;
+    }
     if (pair->old->kind != pair->new->kind) {
         err_set(pair->plan->txn.err, DW_USAGE,
                 "definition: %s: a %s cannot become a %s; give the new one another name",
@@ -117,6 +122,11 @@ static void add_relation(struct pair *pair)
     const char *place = PLACE(new, NULL, NULL);
     if (new->kind == KIND_SOURCE) {
         plan_tell(plan, place, "added", "takes events from now on");
+        return;
+    }
+    if (new->sql) {
+        plan_tell(plan, place, "added",
+                  relation_is_view(new) ? "can be read at once" : "the next load builds it");
         return;
     }
     plan_tell(plan, place, "added", "the next load builds it from %s", new->source->name);
@@ -144,6 +154,7 @@ static void plan_relation(struct plan *plan, struct relation *new)
     if (!plan->options.dry_run) {
         slots_save(plan->txn.kv, new);
         state_put(&plan->txn, new, &pair.state);
+        catalog_put_reads(plan->txn.kv, new);
         if (new->kind == KIND_SOURCE && plan->changes > changes)
             drift_clear(&plan->txn, new);
     }
@@ -154,7 +165,8 @@ static void drop_relation(struct plan *plan, const struct relation *old)
     const char *place = PLACE(old, NULL, NULL);
     if (!plan_may_drop(plan, place))
         return;
-    plan_tell(plan, place, "dropped", "all of its rows are deleted");
+    plan_tell(plan, place, "dropped",
+              relation_is_view(old) ? "it had no rows of its own" : "all of its rows are deleted");
     if (forgotten_keys(&plan->txn, old))
         store_notice(plan->txn.store,
                      "%s has forgotten keys: if it is added again, a replay brings them back",
@@ -163,6 +175,7 @@ static void drop_relation(struct plan *plan, const struct relation *old)
         kv_empty_family(plan->txn.kv, old->name);
         slots_remove(plan->txn.kv, old);
         catalog_remove_origin(plan->txn.kv, old);
+        catalog_remove_reads(plan->txn.kv, old);
         state_remove(&plan->txn, old);
     }
 }
@@ -257,7 +270,7 @@ static void commit_plan(struct plan *plan, struct schema *new, struct bytes defi
         struct relation *relation = &new->relations[i];
         const struct relation *old = schema_find(txn->schema, relation->name);
         slots_load(txn->kv, relation, &new->arena);
-        if (old && !failed(txn->err))
+        if (old && !failed(txn->err) && (!old->sql || kv_total(txn->kv, old->name).rows))
             rewrite_rows(txn, old, relation);
     }
     catalog_put(txn->kv, "definition", definition);
@@ -285,7 +298,8 @@ dw_status dw_apply(dw_store *store, const char *definition, size_t size,
     struct schema *new = definition_check(bytes_of(definition, size), err);
     if (new && (plan.options.dry_run ? txn_read(&plan.txn, store, prepare_dry_run, NULL, err)
                                      : txn_write(&plan.txn, store, err))) {
-        plan_all(&plan, new);
+        if (resolve_statements(new, plan.txn.schema, err))
+            plan_all(&plan, new);
         if (!plan.options.dry_run)
             commit_plan(&plan, new, bytes_of(definition, size));
         txn_abort(&plan.txn);

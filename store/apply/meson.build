@@ -1,1 +1,1 @@
-store_sources += files('apply.c', 'columns.c', 'plan.c', 'rewrite.c')
+store_sources += files('apply.c', 'columns.c', 'init.c', 'plan.c', 'rewrite.c', 'statements.c')

@@ -65,6 +65,11 @@ bool same_columns(const struct pair *pair, const struct column *const *old,
 
 void columns_compare(struct pair *pair);
 
+/* ---- statements.c ---- */
+
+/* For a pair of which each is a view or a SQL table. The renames of all that it reads are found. */
+void statements_compare(struct pair *pair);
+
 /* ---- rewrite.c ---- */
 
 /* Converts every stored row of a relation whose columns are widened. Both have their slots. */

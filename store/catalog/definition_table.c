@@ -259,7 +259,10 @@ static const struct definer {
     enum relation_kind kind;
     void (*define)(const struct compiler *compiler, const struct node *node,
                    struct relation *table);
-} definers[] = {{KIND_ZIPPER, define_folded}, {KIND_SNAPSHOT, define_folded}};
+} definers[] = {{KIND_ZIPPER, define_folded},
+                {KIND_SNAPSHOT, define_folded},
+                {KIND_VIEW, define_view},
+                {KIND_SQL, define_sql_table}};
 
 /* NULL on failure. */
 static const struct definer *definer_of(const struct node *node)

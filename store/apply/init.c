@@ -11,6 +11,7 @@
 #include "base/folder.h"
 #include "catalog/catalog.h"
 #include "catalog/definition.h"
+#include "query/sql/resolve.h"
 
 #define DRAFT ".init"
 
@@ -104,10 +105,9 @@ dw_status dw_init(const char *folder, const char *definition, size_t size,
                   const dw_options *options, dw_error *err)
 {
     err_clear(err);
-    struct creation creation = {folder, -1, bytes_of(definition, size), NULL, options, err};
-    creation.schema = definition_check(creation.definition, err);
-    if (creation.schema)
-        create(&creation);
-    schema_release(creation.schema);
+    struct schema *schema = definition_check(bytes_of(definition, size), err);
+    if (schema && resolve_statements(schema, NULL, err))
+        create(&(struct creation){folder, -1, bytes_of(definition, size), schema, options, err});
+    schema_release(schema);
     return err->code;
 }
