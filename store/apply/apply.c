@@ -54,6 +54,12 @@ static ptrdiff_t filler_of(const struct relation *table, const struct column *co
     return column->lookup ? column->lookup - table->lookups + 1 : 0;
 }
 
+/* The looked-up table's renames have been found. */
+static bool same_origin(const struct column *old, const struct column *new)
+{
+    return same_text(old->origin->name, new->origin->was ? new->origin->was : new->origin->name);
+}
+
 static bool same_lookups(const struct pair *pair)
 {
     const struct relation *old = pair->old, *new = pair->new;
@@ -68,7 +74,8 @@ static bool same_lookups(const struct pair *pair)
     }
     for (size_t i = 0; i < old->column_count; i++) {
         const struct column *column = column_successor(pair, &old->columns[i]);
-        if (column && filler_of(new, column) != filler_of(old, &old->columns[i]))
+        if (column && (filler_of(new, column) != filler_of(old, &old->columns[i]) ||
+                       (column->lookup && !same_origin(&old->columns[i], column))))
             return false;
     }
     return true;

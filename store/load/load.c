@@ -211,7 +211,7 @@ static void check_options(struct load *self)
     const struct relation *table =
         self->options.table ? schema_require(txn->schema, self->options.table, txn->err) : NULL;
     if (table && !relation_is_table(table))
-        err_set(txn->err, DW_USAGE, "'%s' is a %s, not a zipper or snapshot table", table->name,
+        err_set(txn->err, DW_USAGE, "'%s' is a %s, which is not loaded", table->name,
                 table->kind == KIND_LIVE ? "live table" : "source");
 }
 

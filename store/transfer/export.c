@@ -68,6 +68,46 @@ uint64_t partition_stamp(const struct export_job *job, const struct relation *re
     return revision ? stamp : 0;
 }
 
+/* A view's rows, counted as they pass. */
+struct counted {
+    dw_rows rows;
+    dw_rows *inner;
+    uint64_t count;
+};
+
+static bool counted_next(dw_rows *rows)
+{
+    struct counted *self = (struct counted *)rows;
+    bool found = dw_rows_next(self->inner, &rows->err) == DW_OK;
+    rows->values = self->inner->values;
+    self->count += found;
+    return found;
+}
+
+static dw_column counted_column(const dw_rows *rows, size_t column)
+{
+    return dw_rows_column(((const struct counted *)rows)->inner, column);
+}
+
+uint64_t export_rows(const struct txn *txn, const struct relation *relation,
+                     struct kv_day partition, const dw_output *output)
+{
+    dw_day dt = partition.day;
+    dw_rows *rows =
+        scan_rows(txn, relation, &(struct scan_range){.dt_from = dt, .dt_through = dt}, !dt);
+    if (!rows)
+        return 0;
+    struct counted counted = {
+        {rows->width, rows->names, .next = counted_next, .column = counted_column},
+        rows,
+        partition.rows};
+    dw_error why;
+    dw_rows_write(dt ? rows : &counted.rows, output, &why);
+    err_copy(txn->err, &why);
+    dw_rows_close(rows);
+    return counted.count;
+}
+
 int export_open_folder(const char *path, bool *made, dw_error *err)
 {
     *made = mkdir(path, 0777) == 0;

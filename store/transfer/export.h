@@ -40,8 +40,13 @@ int export_open_folder(const char *path, bool *made, dw_error *err);
 /* Fails `err` if the folder holds anything but an entry named `allowed`. */
 bool export_check_empty(const char *path, const char *allowed, dw_error *err);
 
+/* Writes a partition without its `dt`, or a whole view, whose `partition` is all zero. Returns the
+ * number of rows. */
+uint64_t export_rows(const struct txn *txn, const struct relation *relation,
+                     struct kv_day partition, const dw_output *output);
+
 /* Appends the statements that declare an export in the folder `location` to Hive or Spark. */
-void export_declare(const struct relation *relation, dw_format format, const char *location,
-                    struct buf *out);
+void export_declare(struct txn *txn, const struct relation *relation, dw_format format,
+                    const char *location, struct buf *out);
 
 #endif

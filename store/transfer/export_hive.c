@@ -1,5 +1,5 @@
 /* An export in Hive's layout: a folder `dt=<day>` for each partition, whose file has the rows
- * without `dt`.
+ * without `dt`. A view is one file, in no such folder.
  *
  * While it is written the folder holds `_temporary`, as that of a running Hadoop job does, and
  * import refuses it. That is removed when everything else is synced. An export that fails takes
@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 #include "base/day.h"
-#include "query/scan.h"
-#include "row/rows.h"
 #include "transfer/export.h"
 
 #define CREATE_FILE "_create.sql"
@@ -39,9 +37,10 @@ struct part_names {
 
 static struct part_names names_of(const struct hive_export *job, dw_day dt)
 {
-    struct part_names names;
-    snprintf(names.folder, sizeof names.folder, "dt=%s",
-             DAY_TEXT(dt == DW_DAY_OPEN && job->open_end ? job->open_end : dt));
+    struct part_names names = {.folder = "."};
+    if (dt != DW_DAY_NONE)
+        snprintf(names.folder, sizeof names.folder, "dt=%s",
+                 DAY_TEXT(dt == DW_DAY_OPEN && job->open_end ? job->open_end : dt));
     snprintf(names.file, sizeof names.file, "%s/part-00000%s", names.folder,
              job->format == DW_FORMAT_CSV ? ".csv" : "");
     return names;
@@ -107,31 +106,19 @@ static void take_back(struct hive_export *job)
 
 /* ---- The table ---- */
 
-static void write_rows(struct hive_export *job, dw_day dt, const char *name)
-{
-    struct scan_range range = {.dt_from = dt, .dt_through = dt};
-    dw_rows *rows = scan_rows(&job->txn, job->relation, &range, false);
-    dw_output output = {
-        .format = job->format, .open_end = job->open_end, .write = write_bytes, .context = job};
-    dw_error why;
-    if (rows && dw_rows_write(rows, &output, &why) != DW_OK) {
-        err_copy(job->err, &why);
-        err_wrap(job->err, "%s/%s", job->folder, name);
-    }
-    dw_rows_close(rows);
-}
-
 static void write_partition(struct hive_export *job, struct kv_day partition)
 {
     struct part_names names = names_of(job, partition.day);
-    if (mkdirat(job->folder_fd, names.folder, 0777) != 0)
+    if (partition.day && mkdirat(job->folder_fd, names.folder, 0777) != 0)
         fail_on(job, errno, names.folder);
     if (!open_file(job, names.file))
         return;
-    write_rows(job, partition.day, names.file);
+    dw_output output = {
+        .format = job->format, .open_end = job->open_end, .write = write_bytes, .context = job};
+    job->rows += export_rows(&job->txn, job->relation, partition, &output);
+    err_wrap(job->err, "%s/%s", job->folder, names.file);
     sync_and_close(job, job->fd, names.file);
     sync_folder(job, names.folder);
-    job->rows += partition.rows;
 }
 
 static void write_declaration(struct hive_export *job)
@@ -139,7 +126,7 @@ static void write_declaration(struct hive_export *job)
     char *location = realpath(job->folder, NULL);
     struct buf text = {.err = job->err};
     if (location)
-        export_declare(job->relation, job->format, location, &text);
+        export_declare(&job->txn, job->relation, job->format, location, &text);
     else
         fail_on(job, errno, CREATE_FILE);
     if (open_file(job, CREATE_FILE)) {
@@ -179,6 +166,8 @@ void export_hive(struct export_job *common)
                               .open_end = common->request.open_end,
                               .folder = common->request.path};
     kv_days(job.txn.kv, job.relation->name, DAY_FIRST, DW_DAY_OPEN, &job.partitions);
+    if (relation_is_view(job.relation))
+        buf_add(&job.partitions, &(struct kv_day){0}, sizeof(struct kv_day));
     job.folder_fd = export_open_folder(job.folder, &job.made_folder, err);
     if (job.folder_fd >= 0 && export_check_empty(job.folder, "", err) &&
         mkdirat(job.folder_fd, HIVE_UNFINISHED, 0777) != 0)

@@ -5,7 +5,6 @@
 #include "base/day.h"
 #include "catalog/catalog.h"
 #include "catalog/state.h"
-#include "query/scan.h"
 #include "transfer/export_folder.h"
 
 struct piece {
@@ -14,47 +13,12 @@ struct piece {
     struct kv_day partition; /* all zero for a view, which has none */
 };
 
-/* A view's rows, counted as they pass. */
-struct counted {
-    dw_rows rows;
-    dw_rows *inner;
-    uint64_t count;
-};
-
-static bool counted_next(dw_rows *rows)
-{
-    struct counted *self = (struct counted *)rows;
-    bool found = dw_rows_next(self->inner, &rows->err) == DW_OK;
-    rows->values = self->inner->values;
-    self->count += found;
-    return found;
-}
-
-static dw_column counted_column(const dw_rows *rows, size_t column)
-{
-    return dw_rows_column(((const struct counted *)rows)->inner, column);
-}
-
 static uint64_t write_piece(const void *context, dw_output output)
 {
     const struct piece *piece = context;
-    const struct txn *txn = &piece->job->txn;
-    dw_day dt = piece->partition.day;
-    dw_rows *rows =
-        scan_rows(txn, piece->relation, &(struct scan_range){.dt_from = dt, .dt_through = dt}, !dt);
-    if (!rows)
-        return 0;
-    struct counted counted = {
-        {rows->width, rows->names, .next = counted_next, .column = counted_column},
-        rows,
-        piece->partition.rows};
     output.format = DW_FORMAT_PARQUET;
     output.open_end = piece->job->request.open_end;
-    dw_error why;
-    dw_rows_write(dt ? rows : &counted.rows, &output, &why);
-    err_copy(txn->err, &why);
-    dw_rows_close(rows);
-    return counted.count;
+    return export_rows(&piece->job->txn, piece->relation, piece->partition, &output);
 }
 
 static void add_piece(struct export_folder *folder, const struct piece *piece, bool by_day,

@@ -66,6 +66,8 @@ def test_a_view_keeps_its_types_and_its_names(w):
     w.run("export", "paid", w.folder / "out", "--format", "csv")
     assert [row["total"] for path in (w.folder / "out").rglob("*.csv")
             for row in csv.DictReader(path.read_text().splitlines())] == ["2.50"]
+    declared = (w.folder / "out/_create.sql").read_text()
+    assert "`total` DECIMAL(38,2),\n  `max(done)` STRING" in declared and "dt`" not in declared
     for command in [["get", "paid", 1], ["history", "paid", 1], ["scan", "paid", "--partition", day(1)]]:
         assert "is a view" in w.messages(*command, status=2)
 

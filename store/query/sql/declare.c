@@ -144,9 +144,8 @@ bool declare_missing(struct session *session)
     /* SQLite would take `live.x` for a bare `x` too, and never miss that. */
     const struct relation *bare =
         relation && relation->kind == KIND_LIVE ? find_relation(session, sql_name(relation)) : NULL;
-    if (!is_among(&session->unfinished, bare))
-        declare(session, bare);
-    return declare(session, relation);
+    bool declared = !is_among(&session->unfinished, bare) && declare(session, bare);
+    return declare(session, relation) || (declared && !failed(session->err));
 }
 
 void declare_yield_names(struct session *session)
