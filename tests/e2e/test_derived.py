@@ -54,14 +54,15 @@ def test_a_wrong_definition_is_refused_with_its_place(w, tables, said):
 
 
 def test_a_view_keeps_its_types_and_its_names(w):
-    whole = definition(paid=view(["select id, sum(m) as total, -- a comment", "max(done), :day from z(:day) group by 1;"]))
+    lines = ["select id, sum(m) as total, -- a comment", "max(done), :day from z(:day) group by 1;"]
+    whole = definition(paid=view(lines))
     whole["sources"]["s"]["columns"]["m"] = "decimal(8,2)"
     w.define(whole)
     w.ingest(event("insert", at(1), {"id": 1, "m": "1.50"}), event("update", at(2), {"id": 1, "m": "2.50"}))
     w.load(2)
     assert w.run("scan", "paid", "--as-of", day(1), "--format", "csv").stdout.decode().split() == [
         "id,total,max(done),:day", f"1,1.50,,{day(1)}"]
-    assert w.run("query", "with z as (select 1) select max(total) from paid", "--format", "csv").stdout.endswith(b"2.50\n")
+    assert w.rows("query", "with z as (select 1) select max(total) as m from paid") == [{"m": Decimal("2.50")}]
     assert [row["type"] for row in w.rows("describe", "paid")] == ["int", "decimal(38,2)", None, None]
     w.run("export", "paid", w.folder / "out", "--format", "csv")
     assert [row["total"] for path in (w.folder / "out").rglob("*.csv")
@@ -79,7 +80,8 @@ def test_a_view_may_read_a_live_table_and_a_sql_table_may_not(w):
     now = view("select id, 1 as n from live.latest")
     w.apply(definition(latest=now))
     assert w.rows("query", "select a.v, b.n from live.latest a, latest b") == [{"v": "a", "n": 1}]
-    assert b"may not use live.latest" in w.apply(definition(latest=now, t=stored("select * from latest")), status=2).stderr
+    refused = w.apply(definition(latest=now, t=stored("select * from latest")), status=2)
+    assert b"may not use live.latest" in refused.stderr
 
 
 def test_only_the_days_whose_partitions_changed_run_again(w):
@@ -200,7 +202,8 @@ def test_prune_keeps_the_days_that_a_sql_table_looks_back_on(w):
 
 
 def test_forget_restates_and_names_what_is_sealed(w):
-    w.define(definition(copy=stored("select id, length(v) as n from z(:day)"), again=stored("select id, n from copy(:day)")))
+    w.define(definition(copy=stored("select id, length(v) as n from z(:day)"),
+                        again=stored("select id, n from copy(:day)")))
     put(w, (1, 1, "a"), (1, 2, "b"))
     w.load(3)
     w.run("prune", "--before", day(2))
@@ -223,8 +226,9 @@ def test_a_backup_goes_on_mending(w):
 
 
 def test_deep_verify_runs_the_statements_again(w):
-    w.define(definition(t=stored("select 1 as id, length(mask('s.v', 'a')) as n from z(:day)")) | {"sources": {"s": {
-        "from": "t", "key": ["id"], "columns": {"id": "int", "done": "date", "v": {"type": "text", "mask": "hmac-sha256"}}}}})
+    whole = definition(t=stored("select 1 as id, length(mask('s.v', 'a')) as n from z(:day)"))
+    whole["sources"]["s"]["columns"]["v"] = {"type": "text", "mask": "hmac-sha256"}
+    w.define(whole)
     w.env["DW_MASK_KEY"] = "secret"
     put(w, (1, 1, "a"))
     w.load(1)

@@ -31,7 +31,8 @@ class Chains:
         self.reached, self.sealed = 1, 0
 
     def definition(self):
-        return {"timezone": "Asia/Shanghai", "sources": SOURCES, "tables": dict(reversed(self.derived.items())) | self.folded}
+        tables = dict(reversed(self.derived.items())) | self.folded
+        return {"timezone": "Asia/Shanghai", "sources": SOURCES, "tables": tables}
 
     def add_table(self):
         name = f"t{len(self.derived)}"
