@@ -205,7 +205,7 @@ void rejects_forget(const struct txn *txn, const struct relation *source, struct
          serial--) {
         value.size = 0;
         rewrite_reject(stored, owner, &value);
-        if (value.size && !bytes_equal(buf_view(&value), stored))
+        if (value.data && value.size && !bytes_equal(buf_view(&value), stored))
             kv_put(rejects, SERIAL_KEY(serial), buf_view(&value));
     }
     buf_free(&value);
