@@ -1,5 +1,7 @@
 #include "catalog/state.h"
 
+#include <stdlib.h>
+
 #include "catalog/catalog.h"
 
 static struct kv_part *states(const struct txn *txn)
@@ -66,15 +68,30 @@ static dw_day stale_itself(const struct state *state)
     return day_earliest(state->stale_keys_from, state->stale_all_from);
 }
 
+/* `known` is NULL, or has 1 + the answer for each relation that has been visited, and else 0. */
 /* NOLINTNEXTLINE(misc-no-recursion): what tables read has no circle */
-dw_day state_stale_from(const struct txn *txn, const struct relation *table)
+static dw_day stale_from(const struct txn *txn, const struct relation *table, dw_day *known)
 {
+    dw_day *answer = known ? &known[table - txn->schema->relations] : &(dw_day){0};
+    if (*answer)
+        return *answer - 1;
     struct state state = state_get(txn, table);
     dw_day from = stale_itself(&state);
     for (size_t i = 0; i < table->read_count; i++) {
-        if (relation_is_table(table->reads[i]))
-            from = day_earliest(from, day_affected(&state, state_stale_from(txn, table->reads[i])));
+        if (relation_is_loaded(table->reads[i]))
+            from =
+                day_earliest(from, day_affected(&state, stale_from(txn, table->reads[i], known)));
     }
+    *answer = from + 1;
+    return from;
+}
+
+dw_day state_stale_from(const struct txn *txn, const struct relation *table)
+{
+    /* Statements can reach one table by a number of paths that doubles with each layer. */
+    dw_day *known = table->sql ? alloc(txn->err, txn->schema->relation_count, sizeof *known) : NULL;
+    dw_day from = table->sql && !known ? DW_DAY_NONE : stale_from(txn, table, known);
+    free(known);
     return from;
 }
 

@@ -132,8 +132,8 @@ static bool parse_bound(struct txn *txn, const struct relation *relation, dw_key
 static dw_rows *begin_scan(struct pinned *pinned, dw_store *store, struct question *question)
 {
     const dw_scan_request *request = &question->request;
-    struct scan_range *range = &question->range;
-    if (range->as_of && range->dt_from) {
+    struct scan_range range = question->range;
+    if (range.as_of && range.dt_from) {
         err_set(&pinned->err, DW_USAGE, "scan one partition or as of a day, not both");
         return NULL;
     }
@@ -145,10 +145,10 @@ static dw_rows *begin_scan(struct pinned *pinned, dw_store *store, struct questi
     if (!parse_bound(&pinned->txn, question->relation, request->from, &from) ||
         !parse_bound(&pinned->txn, question->relation, request->through, &through))
         return NULL;
-    range->from = key_view(&from);
-    range->through = key_view(&through);
-    scan_warn(&pinned->txn, question->relation, range->as_of ? range->as_of : range->dt_from);
-    dw_rows *rows = scan_rows(&pinned->txn, question->relation, range, true);
+    range.from = key_view(&from);
+    range.through = key_view(&through);
+    scan_warn(&pinned->txn, question->relation, range.as_of ? range.as_of : range.dt_from);
+    dw_rows *rows = scan_rows(&pinned->txn, question->relation, &range, true);
     if (rows && request->column_count)
         answer_pick((struct answer *)rows, request->columns, request->column_count, &pinned->err);
     return rows;

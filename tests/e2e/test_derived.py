@@ -178,6 +178,56 @@ def test_a_change_says_from_when_it_holds(w):
     w.run("verify", "--deep")
 
 
+def test_a_change_to_what_is_read_restates_only_if_it_can_matter(w):
+    whole = definition(t=stored("select id, (select count(*) from z where z.id = e.id and n > 0) as n "
+                                "from (select id, 1 as n from s where dt = :day) e"),
+                       order=stored("select 1 as id, max(id) as n from s where dt = :day and rank < 10"))
+    columns = whole["sources"]["s"]["columns"]
+    columns["rank"] = "int"
+    w.define(whole)
+    w.ingest(event("insert", at(1), {"id": 1, "rank": 2}))
+    w.load(1)
+    for change, reruns in [({"other": "int"}, [0, 0]), ({"n": "int"}, [1, 1]), ({"rank": "text"}, [1, 1])]:
+        columns |= change
+        w.apply(whole)
+        assert restated(w, 1, "t", "order") == reruns
+        w.run("verify", "--deep")
+    assert (cells(w, "t"), cells(w, "order")) == ([(1, 0)], [(1, None)])
+    del columns["rank"]
+    assert b"tables.order.sql" in w.apply(whole, "--drop", status=2).stderr
+
+
+def test_columns_change_around_sealed_days(w):
+    sql = "select id, 1 as n from s where dt = :day"
+    w.define(definition(t=stored(sql)))
+    put(w, (1, 1, "a"), (2, 2, "b"))
+    w.load(2)
+    w.run("prune", "--before", day(2))
+    w.apply(definition(t=stored(sql.replace("id", "v, id"), id="int", n="text", v="text")))
+    w.load(2)
+    assert [(row["n"], row["v"]) for row in w.rows("scan", "t")] == [("1", None), ("1", "b")]
+    for narrower in (stored(sql, id="int", n="text"), stored(sql), view(sql)):
+        w.apply(definition(t=narrower), status=2)
+    w.run("verify", "--deep")
+    w.apply(definition(t=view(sql)), "--drop")
+    assert w.rows("scan", "t") == [{"id": 2, "n": 1}]
+    w.run("verify", "--deep")
+
+
+def test_many_layers_that_each_read_two_before(w):
+    tables = {"t0": DAILY, "t1": DAILY}
+    for n in range(2, 60):
+        both = f"t{n - 1}(:day) a join t{n - 2}(:day) b using (id)"
+        tables[f"t{n}"] = stored(f"select id, max(a.n, b.n) as n from {both}")
+    w.define(definition(**tables))
+    put(w, (1, 1, "a"))
+    w.load(1)
+    w.ingest(event("update", at(1, 60000), {"id": 1, "v": "b"}))
+    assert w.status("t59")["stale_from"] == day(1)
+    w.load(1)
+    assert cells(w, "t59") == [(1, 2)]
+
+
 def test_a_new_table_starts_after_the_sealed_days_only_if_it_needs_them(w):
     w.define(definition())
     put(w, *((n, n, "a") for n in range(1, 6)))

@@ -58,7 +58,9 @@ class Chains:
         assert "not checked" not in self.w.messages("verify", "--deep")
 
     def contents(self):
-        return {name: sorted(self.w.run("scan", name, "--format", "csv").stdout.splitlines()) for name in self.derived}
+        """A view may show events, which a prune takes away."""
+        return {name: sorted(self.w.run("scan", name, "--format", "csv").stdout.splitlines())
+                for name, table in self.derived.items() if table["kind"] == "sql" or not self.sealed}
 
     def run_clean(self):
         self.w.store = self.w.folder / "clean"

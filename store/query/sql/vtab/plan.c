@@ -213,8 +213,9 @@ static double rows_in(const struct vtab *table, struct days days)
 static void estimate(const struct planner *planner, bool joined)
 {
     double rows = rows_in(planner->table, planner->days) * planner->day_share;
+    size_t partitions = BUF_COUNT(&planner->table->partitions, struct kv_day);
     if (planner->as_of && relation_is_daily(planner->table->relation))
-        rows /= (double)BUF_COUNT(&planner->table->partitions, struct kv_day) + 1;
+        rows /= (double)partitions + 1;
     double cost = PROBE_COST + rows * planner->key_share;
     if (planner->exact) {
         cost = PROBE_COST;
