@@ -6,6 +6,7 @@ what users' disks hold. A new side part needs something here that fills it.
     tests/stores/make.py build/dwctl
 """
 
+import ctypes
 import json
 import lzma
 import signal
@@ -20,6 +21,7 @@ from support.harness import Warehouse, at, day, event, text_of  # noqa: E402
 from support.kept import format_of  # noqa: E402
 
 LAST_RELEASED_FORMAT = 1
+DW_INT, DW_READ_STORE = 1, 0
 MASK_KEY = "the secret of the kept store"
 DEFINITION = {
     "timezone": "Asia/Shanghai", "routes_from": ["table_process"],
@@ -32,9 +34,15 @@ DEFINITION = {
     "tables": {
         "users": {"kind": "zipper", "source": "user_events", "track": ["city", "phone"]},
         "refunds": {"kind": "snapshot", "source": "refund_events", "complete_on": ["paid"],
-                    "lookups": [{"table": "users", "on": ["user_id"], "columns": ["city"]}]}}}
+                    "lookups": [{"table": "users", "on": ["user_id"], "columns": ["city"]}]},
+        "cities": {"kind": "view", "sql": "select city, count(*) as users from users(:day) group by 1"},
+        "paid": {"kind": "sql", "key": ["shop"], "columns": {"shop": "text", "refunds": "int"},
+                 "sql": "select shop, count(*) as refunds from refunds where dt = :day group by 1"},
+        "spread": {"kind": "sql", "key": [], "columns": {"cities": "int"},
+                   "sql": "select count(*) as cities from cities"}}}
 QUESTIONS = [
     *(["scan", name] for name in ("user_events", "refund_events", "users", "refunds", "live.latest", "live.brands")),
+    *(["scan", name] for name in ("cities", "paid", "spread", "ledger_events")),
     *(["scan", name, "--as-of", day(n)] for name, n in (("users", 6), ("refunds", 2), ("refunds", 11))),
     ["history", "users", "1"], ["get", "users", "1", "--at", f"{day(5)} 13:00:00"],
     ["status"], ["runs"], ["rejects"], ["route", "ls"]]
@@ -73,6 +81,42 @@ def first_events():
     yield "not an event"
 
 
+class Options(ctypes.Structure):
+    _fields_ = [("mask_key", ctypes.c_char_p), ("rest", ctypes.c_void_p * 4)]
+
+
+class Value(ctypes.Structure):
+    _fields_ = [("type", ctypes.c_int), ("plain", ctypes.c_bool), ("integer", ctypes.c_int64),
+                ("size", ctypes.c_size_t)]
+
+
+def read_upstream(w):
+    """Gives the store one reading of an upstream's table through dwsync.h, so that no server is needed."""
+    changed = w.definition() | {"upstreams": {"books": {"url": "mysql://reader@db.invalid/db"}}}
+    changed["sources"]["ledger_events"] = {"from": "ledger", "key": ["id"], "columns": {"id": "int"}}
+    w.apply(changed)
+    library, error = ctypes.CDLL(str(w.dwctl.parent / "libdwstore.so")), ctypes.create_string_buffer(4 + 1024)
+
+    def call(name, *arguments):
+        if getattr(library, name)(*arguments, error):
+            sys.exit(f"{name}: {ctypes.string_at(ctypes.addressof(error) + 4).decode()}")
+
+    store, sync, table = (ctypes.c_void_p() for _ in range(3))
+    call("dw_open", bytes(w.store), ctypes.byref(Options(mask_key=MASK_KEY.encode())), ctypes.byref(store))
+    call("dw_sync_open", store, b"books", ctypes.byref(sync))
+    call("dw_sync_home", sync, b"db")
+    call("dw_sync_table_open", sync, b"db", None, b"ledger", ctypes.byref(table))
+    call("dw_sync_column", table, b"id", b"int", 0)
+    call("dw_sync_read_begin", sync, DW_READ_STORE, ctypes.c_int64(at(12) * 10**6))
+    call("dw_sync_read_table", table)
+    call("dw_sync_read_row", table, ctypes.byref(Value(type=DW_INT, integer=1)))
+    call("dw_sync_read_end", sync, None)
+    call("dw_sync_save", sync, b"0-1-1", ctypes.c_int64(0))
+    library.dw_sync_table_close(table)
+    library.dw_sync_close(sync)
+    library.dw_close(store)
+
+
 def build(w):
     w.define(DEFINITION)
     w.run("route", "add", "user", "latest", "--columns", "id,city,phone", "--deletes", "apply")
@@ -96,6 +140,7 @@ def build(w):
     w.wait_for(2, "scan", "live.brands")
     daemon.send_signal(signal.SIGTERM)
     daemon.wait()
+    read_upstream(w)
     w.run("compact")
 
 
