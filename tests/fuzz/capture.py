@@ -1,5 +1,6 @@
-"""Writes binlogs/, the real logs that the target `binlog` starts from: `python3 -m fuzz.capture`, in tests/."""
+"""Writes logs/, which the targets `binlog` and `pgoutput` start from: `python3 -m fuzz.capture KIND...`, in tests/."""
 
+import sys
 from pathlib import Path
 
 from support.server import Server
@@ -24,10 +25,34 @@ STORIES = {
         {CHANGES}; set gtid_next = 'AUTOMATIC:tag', binlog_transaction_compression = 1;
         insert into t values (5, {ROW}); {DDL}""",
 }
+POSTGRESQL = """create type mood as enum ('a', 'b');
+    create table t (id int primary key, b bool, raw bytea, d numeric(9,2), at timestamptz, m mood, big text);
+    create table whole (id int, v text); alter table whole replica identity full;
+    create schema other; create table other.u (id int primary key);
+    alter table t alter big set storage external; create publication p for all tables;
+    select from pg_create_logical_replication_slot('s', 'pgoutput');
+    insert into t values (1, true, '\\x00ff10', -1.5, now(), 'b', repeat('x', 2100)); update t set b = null;
+    update t set id = 2; delete from t; insert into other.u values (1);
+    begin; insert into whole values (1, 'é'); update whole set v = null; delete from whole; commit;
+    alter table t drop big; insert into t (id) values (3); truncate t, whole"""
 
-for kind, story in STORIES.items():
+
+def binlog(kind):
     gtids = [] if kind == "mariadb" else ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
     with Server(kind, "--binlog-checksum=NONE", *gtids, clock=False) as server:
         name = server.sql("create database d; flush binary logs; show binary logs")[-1][0]
-        server.sql(f"{TABLE}; {story}; flush binary logs", "d")
-        (Path(__file__).with_name("binlogs") / kind).write_bytes((server.folder / "data" / name).read_bytes())
+        server.sql(f"{TABLE}; {STORIES[kind]}; flush binary logs", "d")
+        return (server.folder / "data" / name).read_bytes()
+
+
+def pgoutput(kind):
+    """Each message, after its size in two bytes."""
+    with Server(kind, clock=False) as server:
+        server.sql(POSTGRESQL)
+        rows = server.sql("""select encode(int2send(length(data)::int2) || data, 'hex') from
+            pg_logical_slot_get_binary_changes('s', null, null, 'proto_version', '1', 'publication_names', 'p')""")
+        return b"".join(bytes.fromhex(row[0]) for row in rows)
+
+
+for kind in sys.argv[1:]:
+    (Path(__file__).with_name("logs") / kind).write_bytes(binlog(kind) if kind in STORIES else pgoutput(kind))

@@ -12,5 +12,6 @@
          : (fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition), abort()))
 
 void fuzz_binlog(const uint8_t *data, size_t size);
+void fuzz_pgoutput(const uint8_t *data, size_t size);
 
 #endif

@@ -7,6 +7,11 @@ static void fuzz_log(struct bytes data)
     fuzz_binlog(data.data, data.size);
 }
 
+static void fuzz_wal(struct bytes data)
+{
+    fuzz_pgoutput(data.data, data.size);
+}
+
 /* The event formats share a function, and differ in their seeds. */
 static const struct {
     const char *option;
@@ -18,6 +23,7 @@ static const struct {
     {"--target=infer", fuzz_infer},    {"--target=definition", fuzz_definition},
     {"--target=value", fuzz_value},    {"--target=row", fuzz_row},
     {"--target=dump", fuzz_dump},      {"--target=binlog", fuzz_log},
+    {"--target=pgoutput", fuzz_wal},
 };
 
 static const char definition[] =

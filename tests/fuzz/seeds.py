@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+LOGS = Path(__file__).with_name("logs")
 ROW = {"id": 7, "w": "a\t\"b\"\n张", "b": True, "d": 12.345, "f": 1e-7, "day": "2020-06-14",
        "t": "2020-06-14T08:05:00.5Z", "m": None, "tags": ["a", {"k": 1}], "dt": "14/06/2020"}
 VALUES = ["0", "-9223372036854775808", "+12.0", "99.995", "0E-8", "1.54E+18", "1,234,567.5", "1.234,5", "5e-324",
@@ -79,14 +80,31 @@ def definitions():
 
 def binlogs():
     """Each transaction of the logs that capture.py has kept, after a byte that is 1 for MariaDB."""
-    for path in sorted(Path(__file__).with_name("binlogs").iterdir()):
+    for path in (LOGS / "mariadb", LOGS / "my84"):
         log, groups = path.read_bytes()[4:], [b""]
         while log:
             size = int.from_bytes(log[9:13], "little")
             groups += [b""] * (log[4] in (33, 34, 42, 162))
             groups[-1] += log[:size]
             log = log[size:]
-        yield from (bytes([path.name.startswith("mariadb")]) + group for group in groups)
+        yield from (bytes([path.name == "mariadb"]) + group for group in groups)
+
+
+def pgoutput():
+    """Each transaction that capture.py has kept, after the descriptions of tables before it; and a line of COPY."""
+    log, tables, transaction = (LOGS / "pg15").read_bytes(), {}, b""
+    while log:
+        size = 2 + int.from_bytes(log[:2], "big")
+        message, log = log[:size], log[size:]
+        if message[2:3] == b"B":
+            transaction = b"".join(tables.values())
+        transaction += message
+        if message[2:3] == b"R":
+            tables[message[3:7]] = message
+        elif message[2:3] == b"C":
+            yield transaction
+    line = b"a\\tb\t\\\\x00ff\tt\n"
+    yield len(line).to_bytes(2, "big") + line
 
 
 def encoded(seed):
@@ -106,6 +124,7 @@ SEEDS = {
     "infer": [*("\0" + seed for seed in maxwell() + debezium() + canal()), "\1" + CSV, "\2" + TSV, "\3" + lines(ROW)],
     "dump": dumps(),
     "binlog": binlogs(),
+    "pgoutput": pgoutput(),
     "definition": definitions(),
     "value": [options + value for value in VALUES for options in ("\0\0", "\6\5")],
     # int, text, decimal, timestamp: as a row; then int, text, decimal, live as a key
