@@ -1,6 +1,7 @@
 """Fixtures for every pytest test. $DWCTL names the program under test, and $DW_SEED seeds the workloads.
 
-A test that takes `kind`, `server` or `db` runs on each kind of database server in $DW_SERVERS; default: mariadb.
+A test that takes `kind`, `server` or `db` runs on each kind of database server in $DW_SERVERS; by default,
+mariadb and pg15.
 """
 
 import os

@@ -1,8 +1,8 @@
 """dwctl follows a busy database while it is killed, its connections are cut and the server restarts.
 
 Several connections run random DML and DDL. After each kill the store must hold whole transactions only. Now and then
-the writers pause, and no row may differ from the server's own SELECT. What depends on the kind of server is in MYSQL:
-another kind joins with a table of its own.
+the writers pause, and no row may differ from the server's own SELECT. What depends on the kind of server is in MYSQL
+and POSTGRESQL.
 """
 
 import os
@@ -13,8 +13,6 @@ import threading
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
-
-import pytest
 
 from story import figure, scale
 from support.applications import Bank, Shop
@@ -33,6 +31,22 @@ MYSQL = {
         "flush binary logs",
         "set global binlog_row_metadata = 'FULL'",
         "set global binlog_row_metadata = 'MINIMAL'",
+    ],
+}
+POSTGRESQL = {
+    "readers": "select 'select pg_terminate_backend(' || pid || ')' from pg_stat_activity where usename = '{user}'",
+    "ddl": [
+        "alter table shapes alter a type text",
+        "alter table shapes alter b type varchar(30) using 'b{n}'",
+        "alter table shapes add column c{n} int default {n}",
+        "alter table shapes replica identity full",
+        "alter table shapes replica identity default",
+        "truncate table shapes",
+        "vacuum full shapes",
+        """begin; create table shadow (like shapes including all); insert into shadow select * from shapes
+           where id % 5 > 0; drop table shapes; alter table shadow rename to shapes; commit""",
+        "select from pg_switch_wal()",
+        "checkpoint",
     ],
 }
 TABLES = ("accounts", *Shop.TABLES, "shapes", "parents", "children")
@@ -121,11 +135,11 @@ def run_and_kill(w, db, dialect, rng, faults, what):
     assert status == -signal.SIGKILL or (command, status) == ("sync", 0), (w.folder / "log").read_text()[-2000:]
 
 
-@pytest.mark.servers("mariadb", "my*")
 def test_no_row_differs(w, db, rng):
-    dialect, faults, compared = MYSQL, Counter(), 0
+    dialect, faults, compared = POSTGRESQL if db.postgres else MYSQL, Counter(), 0
     db.real_clock()
-    db.set(max_binlog_size=1 << 20, **({} if db.kind == "my57" else {"binlog_row_metadata": "MINIMAL"}))
+    if not db.postgres:
+        db.set(max_binlog_size=1 << 20, **({} if db.kind == "my57" else {"binlog_row_metadata": "MINIMAL"}))
     writers = Writers(db, dialect, rng.random())
     db.init()
     db.sync()
