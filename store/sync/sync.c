@@ -171,9 +171,10 @@ void sync_apply_routes(dw_sync *self)
     if (!self->routes.size)
         return;
     uint8_t *padding = buf_room(&self->routes, JSON_PADDING_BYTES);
+    if (!padding)
+        return;
+    memset(padding, 0, JSON_PADDING_BYTES);
     struct json_parser *parser = json_parser_new();
-    if (padding)
-        memset(padding, 0, JSON_PADDING_BYTES);
     if (!parser)
         err_memory(self->err);
     batch_write(self->ingest);

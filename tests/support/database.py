@@ -37,7 +37,7 @@ class Database:
             self.clock(1, 8)
         if self.postgres:
             self.server.sql(f"""create database {self.name} {self.options};
-                create role {self.user} login replication password '{PASSWORD}' in role postgres""")  # so it may publish
+                create role {self.user} login replication password '{PASSWORD}' in role postgres""")  # to publish
             self.sql(f"""alter default privileges grant select on tables to {self.user};
                 alter default privileges grant usage on schemas to {self.user}""")
         else:

@@ -8,6 +8,7 @@ import os
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +24,8 @@ def free_port():
 def servers(*args, stdin=""):
     env = os.environ | {"TZ": "America/Sao_Paulo"}  # neither UTC nor the warehouse's zone
     data = stdin.encode(errors="surrogateescape")  # a test may speak another character set
-    done = subprocess.run([SERVERS, *map(str, args)], input=data, capture_output=True, env=env, timeout=1800 if args[0] == "install" else 300)
+    done = subprocess.run([SERVERS, *map(str, args)], input=data, capture_output=True, env=env,
+                          timeout=1800 if args[0] == "install" else 300)
     if done.returncode:
         raise AssertionError(f"servers {args[0]} {args[1]} {stdin[:80]!r}: "
                              + done.stderr.decode(errors="replace")[-400:])
@@ -131,6 +133,43 @@ class Session:
             self.process.wait(0 if error[0] else 30)
         self.process.kill()
         self.process.wait()
+
+
+class Throttle:
+    """A port that leads to another. A connection that has carried a megabyte stands still until `opened` is set."""
+
+    def __init__(self, target):
+        self.target, self.listener = target, socket.create_server(("127.0.0.1", 0))
+        self.port, self.holds, self.opened = self.listener.getsockname()[1], threading.Event(), threading.Event()
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def accept(self):
+        with suppress(OSError):
+            while True:
+                ends = self.listener.accept()[0], socket.create_connection(("127.0.0.1", self.target))
+                for pair in (ends, ends[::-1]):
+                    threading.Thread(target=self.carry, args=pair, daemon=True).start()
+
+    def carry(self, source, sink):
+        carried = 0
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                carried += len(data)
+                if carried > 1 << 20:
+                    self.holds.set()
+                    self.opened.wait()
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+        source.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.opened.set()
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
 
 
 running = {}

@@ -3,7 +3,6 @@
 import re
 import shutil
 import socket
-import subprocess
 
 import pytest
 
@@ -11,19 +10,6 @@ from support.database import PASSWORD, Database
 from support.server import Server
 
 pytestmark = pytest.mark.servers("mariadb", "my*")
-
-
-@pytest.fixture(scope="module")
-def keys(tmp_path_factory):
-    """Two authorities, `ca` and `other`, and a certificate for 127.0.0.1 from the first."""
-    folder = tmp_path_factory.mktemp("keys")
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE",
-              "-addext", "subjectAltName=IP:127.0.0.1"]
-    for name, more in (("ca", []), ("other", []), ("server", signed)):
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2",
-                        "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", *more],
-                       cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 def test_tls(w, kind, keys):

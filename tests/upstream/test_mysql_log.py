@@ -9,7 +9,7 @@ import pytest
 from support.daemon import Daemon, until
 from support.database import Database
 from support.harness import day
-from support.server import Server
+from support.server import Server, Throttle
 
 pytestmark = pytest.mark.servers("mariadb", "my*")
 
@@ -149,6 +149,22 @@ def test_no_write_waits_a_second_for_the_snapshots_lock(w, db):
             time.sleep(0.02)
     assert sync.returncode == 0 and 0.1 < max(waits) < 1
     db.expect_synced("t")
+
+
+@pytest.mark.parametrize("engine, statement", [("innodb", "alter table t add w int"),
+                                               ("myisam", "delete from t where id = 1")])
+def test_a_reading_gives_way(w, db, engine, statement):
+    """The reading is held up in the middle, and the statement gives up if it has to wait for the end."""
+    db.sql(f"""create table t (id int primary key, v longtext) engine = {engine};
+        insert into t values {", ".join(f"({i}, repeat('x', 500000))" for i in range(40))}""")
+    with Throttle(db.server.port) as throttle:
+        db.init(url=db.url.replace(f":{db.server.port}/", f":{throttle.port}/"))
+        sync = w.start("sync")
+        assert throttle.holds.wait(60)
+        db.sql(f"set lock_wait_timeout = 10; {statement}")
+        throttle.opened.set()
+        assert sync.wait(120) == 0
+        assert w.rows("sync", "--again", "*", "--dry-run") == []
 
 
 def test_failover_to_a_promoted_replica(w, kind):

@@ -11,7 +11,8 @@ from support.server import Server
 pytestmark = pytest.mark.servers("pg*")
 PARTS = """create table parts (id int primary key, v text) partition by range (id);
     create table low partition of parts for values from (0) to (10);
-    create table high (v text, id int primary key); alter table parts attach partition high for values from (10) to (99);
+    create table high (v text, id int primary key);
+    alter table parts attach partition high for values from (10) to (99);
     insert into parts values (1, 'a'), (11, 'b')"""
 
 

@@ -138,7 +138,8 @@ USABLE = {
     "indexed": """(id int not null, v int, code serial primary key); create unique index by_id on indexed (id);
         alter table indexed replica identity using index by_id""",
 }
-COMPUTED = "(id int primary key, v int, g int generated always as (v) stored); alter table computed replica identity full"
+COMPUTED = """(id int primary key, v int, g int generated always as (v) stored);
+    alter table computed replica identity full"""
 
 
 def test_no_update_fails_for_a_table_that_dwctl_has_published(w, db):
@@ -186,7 +187,8 @@ def test_detach_leaves_nothing_and_a_second_store_needs_a_slot_of_its_own(w, db)
 def test_a_reading_gives_way_to_ddl_and_a_rewritten_table_does_not_read_as_empty(w, db):
     """While the first table is being read, the second is rewritten; and in a second reading, the first."""
     db.sql("""create table a as select i as id, repeat('x', 200) as v from generate_series(1, 150000) i;
-        alter table a add primary key (id); create table b (id int primary key, v text); insert into b values (1, 'b')""")
+        alter table a add primary key (id);
+        create table b (id int primary key, v text); insert into b values (1, 'b')""")
     db.init()
     for table in "ba":
         sync = w.start("sync", *["--again", "*"] * (table == "a"))
@@ -204,7 +206,8 @@ def test_the_daemon_frees_the_log_and_holds_up_no_commit_and_no_shutdown(w, kind
         db.init()
         with Daemon(w) as daemon:
             (end,), = db.sql("create table heap as select generate_series(1, 50000) as v; select pg_current_wal_lsn()")
-            until(lambda: db.sql(f"select 1 from pg_replication_slots where confirmed_flush_lsn >= '{end}'"), "the slot")
+            moved = f"select 1 from pg_replication_slots where confirmed_flush_lsn >= '{end}'"
+            until(lambda: db.sql(moved), "the slot")
             assert daemon.metric(f'input_held_bytes{{input="upstream:{db.name}"}}') is not None
             assert db.sql("select flush_lsn is null from pg_stat_replication") == [["t"]]  # no synchronous standby
             db.sql("insert into heap values (1)")

@@ -111,6 +111,18 @@ def test_cascades_pass_through_tables_that_are_not_captured(w, db):
     assert db.expect_synced("t") == {"t": [{"id": 2, "m": 2}]}
 
 
+def test_a_cascade_that_a_parent_has_gained_is_not_missed(w, db):
+    db.sql("""create table top (id int primary key); insert into top values (1), (2);
+        create table middle (id int primary key, top int);
+        create table t (id int primary key, m int, foreign key (m) references middle (id) on delete cascade);
+        insert into middle values (1, 1), (2, 2); insert into t values (1, 1), (2, 2)""")
+    db.init()
+    db.sync()
+    db.sql("alter table middle add foreign key (top) references top (id) on delete cascade")
+    db.sql("delete from top where id = 1")
+    assert db.expect_synced("t") == {"t": [{"id": 2, "m": 2}]}
+
+
 def test_a_parents_other_updates_cause_no_reading(w, db):
     db.small("""create table child (id int primary key, t int, foreign key (t) references t (id) on update cascade);
         insert into child values (1, 1)""")

@@ -113,6 +113,21 @@ def test_a_wrong_upstream_is_named(w, upstreams, words):
     assert words in w.define({"timezone": "UTC", "upstreams": upstreams}, status=2)
 
 
+def test_a_moment_in_a_key_is_named_and_stays_apart_as_text(w, db):
+    """Berlin's clocks showed 02:30 twice on that day."""
+    utc, moment = ("set timezone = 'UTC'", "timestamptz") if db.postgres else ("set time_zone = '+00:00'", "timestamp")
+    rows = f"{utc}; insert into t values (%d, '2019-10-27 00:30:00'), (%d, '2019-10-27 01:30:00')"
+    db.sql(f"create table t (id int, at {moment} not null default now(), primary key (id, at)); {rows % (1, 1)}")
+    draft = w.run("infer", db.url, "--timezone", "Europe/Berlin")
+    assert "has the moment at in its key" in draft.stderr.decode()
+    (w.folder / "draft").write_text(draft.stdout.decode().replace('"timestamp"', '"text"'))
+    w.run("init", "--definition", w.folder / "draft")
+    db.sync()
+    db.sql(rows % (2, 2))
+    assert db.sync("--again", "t")["duplicate"] == 4
+    assert {row["at"] for row in w.rows("scan", "ods_t")} == {"2019-10-27 00:30:00Z", "2019-10-27 01:30:00Z"}
+
+
 def test_sync_needs_an_upstream(w):
     w.init()
     assert "upstreams" in w.messages("sync", status=2)

@@ -149,6 +149,7 @@ static bool on_scan(struct link *link, const struct table *table, row_taker *tak
 static void on_end_snapshot(struct link *link)
 {
     server_disconnect(server_of(link), ROLE_SNAPSHOT);
+    server_disconnect(server_of(link), ROLE_WATCH);
 }
 
 static bool on_start(struct link *link, const char *position, struct sink *sink, dw_error *err)

@@ -231,7 +231,7 @@ static bool print_opaque(struct document *doc, struct cursor *in)
 
 static void print_integer(struct buffer *out, enum type type, struct cursor *in)
 {
-    size_t size = (size_t)2 << (type - INT16) / 2;
+    size_t size = type < INT16 + 2 ? 2 : type < INT16 + 4 ? 4 : 8;
     uint64_t number = take_number(in, size), sign = UINT64_C(1) << (8 * size - 1);
     if ((type - INT16) % 2 == 0)
         buffer_format(out, "%lld", (long long)((number ^ sign) - sign));

@@ -16,6 +16,7 @@ enum role {
     ROLE_CONTROL,  /* short questions */
     ROLE_STREAM,   /* the log */
     ROLE_SNAPSHOT, /* the transaction that tables are read in */
+    ROLE_WATCH,    /* whether anything waits for that */
     ROLE_BRIEF,    /* closed after each use: a lock, or a look at a file's head */
     ROLE_COUNT
 };

@@ -7,8 +7,11 @@
  *
  * 1. Writers queue behind that lock, and behind the request for it, for less than a second.
  * 2. The catalog is the same before the snapshot begins, after it has, and after a table is read,
- *    since the catalog itself is not part of a snapshot. */
+ *    since the catalog itself is not part of a snapshot.
+ * 3. A table is locked against DDL only while it is read, and the reading gives way: see watch.h.
+ */
 #include "input/mysql/server.h"
+#include "input/upstream/watch.h"
 
 #include <mysqld_error.h>
 #include <poll.h>
@@ -16,7 +19,13 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum { LOCK_WAIT_MS = 400, RETRY_PAUSE_MS = 600, PAUSE_STEP_MS = 50, TRIES_SECONDS = 60 };
+enum {
+    LOCK_WAIT_MS = 400,
+    TRIAL_WAIT_MS = 300,
+    RETRY_PAUSE_MS = 600,
+    PAUSE_STEP_MS = 50,
+    TRIES_SECONDS = 60
+};
 
 enum attempt { ATTEMPT_FAILED, ATTEMPT_DONE, ATTEMPT_BLOCKED, ATTEMPT_CHANGED };
 
@@ -195,6 +204,66 @@ bool open_snapshot(struct server *self, const struct table_filter *filter,
     return ok;
 }
 
+/* ---- Giving way ---- */
+
+/* It has ROLE_WATCH and ROLE_CONTROL, and touches nothing else of the link. */
+struct mysql_watch {
+    struct watch watch;
+    const struct server *server;
+    unsigned long reader; /* the id of the snapshot's session */
+    struct buffer trial;  /* a SELECT of no row from the table */
+};
+
+/* False if the connection has failed. */
+static bool find_wait(MYSQL *control, unsigned long session, bool *waits)
+{
+    char sql[128];
+    snprintf(sql, sizeof sql,
+             "SELECT 1 FROM information_schema.processlist "
+             "WHERE id = %lu AND state LIKE 'Waiting for table%%'",
+             session);
+    MYSQL_RES *rows = mysql_query(control, sql) == 0 ? mysql_store_result(control) : NULL;
+    *waits = rows && mysql_num_rows(rows);
+    mysql_free_result(rows);
+    return mysql_errno(control) == 0;
+}
+
+/* The account sees only its own sessions, but a new SELECT queues behind whatever waits. */
+static bool give_way(struct watch *watch)
+{
+    const struct mysql_watch *self = OWNER_OF(watch, struct mysql_watch, watch);
+    MYSQL *trial = self->server->connections[ROLE_WATCH];
+    MYSQL *control = self->server->connections[ROLE_CONTROL];
+    struct pollfd answer = {.fd = self->server->sockets[ROLE_WATCH], .events = POLLIN};
+    bool waits = false;
+    if (mysql_send_query(trial, (const char *)self->trial.data, self->trial.size) != 0)
+        return false;
+    while (!waits && poll(&answer, 1, TRIAL_WAIT_MS) <= 0) {
+        if (!find_wait(control, mysql_thread_id(trial), &waits))
+            return false;
+    }
+    if (!waits) {
+        if (mysql_read_query_result(trial) == 0)
+            mysql_free_result(mysql_store_result(trial));
+        return false;
+    }
+    char kill[48];
+    snprintf(kill, sizeof kill, "KILL CONNECTION %lu", self->reader);
+    return mysql_query(control, kill) == 0;
+}
+
+/* NOW() keeps the trial out of the query cache. */
+static bool begin_watch(struct server *self, const struct table *table, struct mysql_watch *guard,
+                        dw_error *err)
+{
+    buffer_text(&guard->trial, "SELECT NOW() FROM ");
+    add_table_name(&guard->trial, table);
+    buffer_text(&guard->trial, " LIMIT 0");
+    guard->reader = mysql_thread_id(self->connections[ROLE_SNAPSHOT]);
+    return (!guard->trial.failed || fail_memory(err)) && server_connection(self, ROLE_WATCH, err) &&
+           server_connection(self, ROLE_CONTROL, err) && watch_start(&guard->watch, err);
+}
+
 /* ---- Reading a table ---- */
 
 struct scanned_column {
@@ -241,17 +310,33 @@ static bool parse_row(MYSQL_RES *rows, MYSQL_ROW row, struct scanned_column *col
     return true;
 }
 
+static bool fail_waited_for(struct server *self, const struct table *table, dw_error *err)
+{
+    self->link.overtaken = true;
+    return fail(err, DW_STORE,
+                "the reading of %s.%s gave way to DDL, a lock, or a write to a table that is not "
+                "InnoDB: try again",
+                table->name.database, table->name.table);
+}
+
 /* An error can also come in place of a row, and then looks like the end. */
 static bool deliver_rows(struct server *self, const struct table *table, row_taker *taker,
                          void *context, dw_error *err)
 {
     struct scanned_column *columns = calloc(table->column_count, sizeof *columns);
     dw_value *values = calloc(table->column_count, sizeof *values);
-    MYSQL_RES *rows =
-        (columns && values) || fail_memory(err) ? select_rows(self, table, columns, err) : NULL;
-    bool ok = rows;
+    MYSQL_RES *rows = columns && values ? select_rows(self, table, columns, err) : NULL;
+    if (!columns || !values)
+        fail_memory(err);
+    struct mysql_watch guard = {.watch.give_way = give_way, .server = self};
+    bool watched = rows && begin_watch(self, table, &guard, err), ok = watched;
     for (MYSQL_ROW row; ok && (row = mysql_fetch_row(rows));)
         ok = parse_row(rows, row, columns, values, err) && taker(context, values);
+    if (watched)
+        watch_stop(&guard.watch);
+    buffer_free(&guard.trial);
+    if (guard.watch.gave_way)
+        ok = fail_waited_for(self, table, err);
     ok = ok &&
          (!mysql_errno(self->connections[ROLE_SNAPSHOT]) || fail_server(self, ROLE_SNAPSHOT, err));
     if (!ok) /* or freeing the rows would read them all */

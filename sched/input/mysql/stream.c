@@ -84,7 +84,7 @@ bool find_creation(struct server *self, struct position *position, dw_error *err
     struct binlog head = {0}; /* a ROTATE and the format's description, which need no sink */
     bool ok = request_file(self, ROLE_BRIEF, position->file, FIRST_OFFSET, err);
     for (int events = 0; ok && events < 2; events++) {
-        struct span event;
+        struct span event = {0};
         ok = receive(self, ROLE_BRIEF, &event, err) &&
              (binlog_is_beyond(&head, event, 0) || binlog_take(&head, event, err));
     }

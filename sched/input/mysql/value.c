@@ -173,7 +173,7 @@ static dw_value moment_value(const struct column *column, const struct moment *a
 /* The microseconds in the 0 to 3 bytes that follow a time's whole seconds. */
 static uint64_t fraction_micros(uint64_t fraction, size_t size)
 {
-    return fraction * POWERS_OF_TEN[6 - 2 * size];
+    return fraction * (size == 1 ? 10000 : size == 2 ? 100 : 1);
 }
 
 /* The old types are decimal numbers, such as 20200614080500. */

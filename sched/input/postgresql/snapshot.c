@@ -1,19 +1,17 @@
 /* A snapshot comes with the making of a slot, and stands exactly where that slot's log begins.
  *
- * 1. A table is locked only while it is read. DDL on it waits for that lock, and writes wait behind
- *    the DDL, so the reading gives way within a second.
+ * 1. A table is locked only while it is read, and the reading gives way to DDL: see watch.h.
  * 2. A table that was rewritten after the snapshot began reads as empty, with no error. So each is
  *    compared with the catalog before its lock is let go. */
 #include "input/postgresql/server.h"
 #include "input/postgresql/value.h"
+#include "input/upstream/watch.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #define NO_SUCH_TABLE "42P01"
 #define NO_SUCH_COLUMN "42703"
-
-enum { WATCH_NANOS = 200000000 };
 
 /* The publication must be older than the slot, and have each table before the snapshot begins. */
 bool pg_snapshot(struct pg_server *self, const struct table_filter *filter, bool anew,
@@ -48,12 +46,11 @@ void pg_end_snapshot(struct pg_server *self)
 
 /* ---- Giving way ---- */
 
-/* A thread of its own, since the reading may be waiting for the store. It has PG_CONTROL. */
-struct watch {
+/* It has PG_CONTROL. */
+struct pg_watch {
+    struct watch watch;
     struct pg_server *server;
     char reader[16]; /* the id of the server's process for the snapshot */
-    uv_sem_t done;
-    bool gave_way;
 };
 
 static const char GIVE_WAY[] =
@@ -61,22 +58,14 @@ static const char GIVE_WAY[] =
     "AND waitstart < clock_timestamp() - interval '0.4 s' "
     "AND ?::int = ANY (pg_blocking_pids(pid)) LIMIT 1";
 
-/* A failure here is one of the connection, which its next user will meet. */
-static void watch_locks(void *argument)
+static bool give_way(struct watch *watch)
 {
-    struct watch *watch = argument;
-    for (dw_error unheard; !watch->gave_way;) {
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        long nanos = until.tv_nsec + WATCH_NANOS;
-        until = (struct timespec){until.tv_sec + nanos / 1000000000, nanos % 1000000000};
-        if (sem_clockwait(&watch->done, CLOCK_MONOTONIC, &until) == 0)
-            return;
-        PGresult *rows =
-            pg_ask(watch->server, PG_CONTROL, &unheard, GIVE_WAY, watch->reader, watch->reader);
-        watch->gave_way = PQntuples(rows) == 1;
-        PQclear(rows);
-    }
+    const struct pg_watch *self = OWNER_OF(watch, struct pg_watch, watch);
+    PGresult *rows =
+        pg_ask(self->server, PG_CONTROL, &(dw_error){0}, GIVE_WAY, self->reader, self->reader);
+    bool ended = PQntuples(rows) == 1;
+    PQclear(rows);
+    return ended;
 }
 
 /* ---- Reading a table ---- */
@@ -136,19 +125,13 @@ static bool fail_overtaken(struct pg_server *self, const struct table *table, dw
 bool pg_scan(struct pg_server *self, const struct table *table, row_taker *taker, void *context,
              dw_error *err)
 {
-    struct watch watch = {.server = self};
-    uv_thread_t watcher;
-    snprintf(watch.reader, sizeof watch.reader, "%d", PQbackendPID(self->connections[PG_SNAPSHOT]));
-    uv_sem_init(&watch.done, 0);
-    bool watched = pg_run(self, PG_SNAPSHOT, err, "SAVEPOINT reading") &&
-                   start_thread(&watcher, watch_locks, &watch, err);
-    bool copied = watched && copy_rows(self, table, taker, context, err), unchanged = false;
-    if (watched) {
-        uv_sem_post(&watch.done);
-        uv_thread_join(&watcher);
-    }
-    uv_sem_destroy(&watch.done);
-    if (watch.gave_way || pg_failed_with(self, PG_SNAPSHOT, NO_SUCH_TABLE) ||
+    struct pg_watch guard = {.watch.give_way = give_way, .server = self};
+    snprintf(guard.reader, sizeof guard.reader, "%d", PQbackendPID(self->connections[PG_SNAPSHOT]));
+    if (!pg_run(self, PG_SNAPSHOT, err, "SAVEPOINT reading") || !watch_start(&guard.watch, err))
+        return false;
+    bool copied = copy_rows(self, table, taker, context, err), unchanged = false;
+    watch_stop(&guard.watch);
+    if (guard.watch.gave_way || pg_failed_with(self, PG_SNAPSHOT, NO_SUCH_TABLE) ||
         pg_failed_with(self, PG_SNAPSHOT, NO_SUCH_COLUMN))
         return fail_overtaken(self, table, err);
     if (!copied || !pg_is_unchanged(self, table, &unchanged, err) ||

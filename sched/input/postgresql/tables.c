@@ -163,7 +163,7 @@ static bool read_tables(struct pg_server *self, enum pg_role role, const struct 
         struct table_name name = {last.database, PQgetvalue(rows, row, SCHEMA),
                                   PQgetvalue(rows, row, TABLE)};
         if (table_name_compare(&name, &last) != 0) {
-            bool wanted = only || filter->wants(filter->context, &name);
+            bool wanted = !filter || filter->wants(filter->context, &name);
             table = wanted ? add_table(catalog, &name, rows, row, err) : NULL;
             ok = table || !wanted;
             last = name;

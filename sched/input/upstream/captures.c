@@ -136,15 +136,11 @@ void capture_doubt(struct upstream *self, struct capture *capture, enum due due)
     }
 }
 
-/* Its own children follow whatever their rule is, since what became of its rows is not known. */
 static void cascade_reaches(struct upstream *self, struct capture *child)
 {
-    if (child->cascaded == self->cascade_round)
-        return;
+    if (child->cascaded != self->cascade_round)
+        capture_doubt(self, child, DUE_LATER);
     child->cascaded = self->cascade_round;
-    capture_doubt(self, child, DUE_LATER);
-    for (size_t i = 0; i < child->child_count; i++)
-        cascade_reaches(self, child->children[i].capture);
 }
 
 static bool is_absent(const struct image *image, size_t column)
@@ -215,41 +211,6 @@ static bool link_children(struct upstream *self)
     return ok;
 }
 
-static bool is_unknown_parent(const struct capture *capture)
-{
-    return capture->child_count && !capture->listed && !dw_sync_captures(capture->handle);
-}
-
-static bool wants_parent(void *context, const struct table_name *name)
-{
-    const struct capture *capture = capture_get(context, name);
-    return capture && is_unknown_parent(capture);
-}
-
-/* A cascade can pass through tables that are not captured. `*any` says whether some were new. */
-static bool fetch_parents(struct upstream *self, bool *any)
-{
-    *any = false;
-    for (size_t i = 0; i < self->capture_count; i++)
-        *any |= is_unknown_parent(self->captures[i]);
-    if (!*any)
-        return true;
-    struct catalog catalog = {0};
-    bool ok = self->driver->catalog(self->link, &(struct table_filter){wants_parent, self},
-                                    &catalog, &self->err);
-    for (size_t i = 0; i < self->capture_count; i++)
-        self->captures[i]->listed |= is_unknown_parent(self->captures[i]);
-    for (size_t i = 0; ok && i < catalog.count; i++) {
-        struct capture *capture = capture_get(self, &catalog.tables[i]->name);
-        if ((ok = capture != NULL)) {
-            capture_adopt(capture, catalog.tables[i]);
-            catalog.tables[i] = NULL;
-        }
-    }
-    catalog_clear(&catalog);
-    return ok;
-}
-
 /* One that still has a note stays until that is removed. */
 static void drop_unwanted(struct upstream *self)
 {
@@ -271,9 +232,5 @@ bool captures_link(struct upstream *self)
 {
     self->cascade_round++;
     drop_unwanted(self);
-    for (bool any = true; any;) {
-        if (!link_children(self) || !fetch_parents(self, &any))
-            return false;
-    }
-    return true;
+    return link_children(self);
 }

@@ -145,3 +145,14 @@ bool table_is_same(const struct table *a, const struct table *b)
     }
     return same;
 }
+
+bool table_has_same_cascades(const struct table *a, const struct table *b)
+{
+    bool same = a->cascade_count == b->cascade_count;
+    for (size_t i = 0; same && i < a->cascade_count; i++) {
+        const struct cascade *x = &a->cascades[i], *y = &b->cascades[i];
+        same = table_name_compare(&x->parent, &y->parent) == 0 && same_text(x->column, y->column) &&
+               x->on_delete == y->on_delete && x->on_update == y->on_update;
+    }
+    return same;
+}

@@ -21,7 +21,8 @@ struct table_column {
     bool utc;             /* its timestamps are moments in UTC, not readings of a wall clock */
 };
 
-/* A foreign key by which the server changes a table's rows without logging that. */
+/* A foreign key by which the server changes a table's rows without logging that: its own, or one
+ * of a table that it refers to so, to any depth. */
 struct cascade {
     struct table_name parent;
     const char *column; /* of the parent; a key of several columns has a cascade for each */
@@ -64,6 +65,7 @@ bool same_text(const char *a, const char *b); /* either may be NULL */
 
 /* Whether they have the same columns, key, stamp and detail. */
 bool table_is_same(const struct table *a, const struct table *b);
+bool table_has_same_cascades(const struct table *a, const struct table *b);
 
 /* The catalog owns the table from here on, even if this fails. */
 bool catalog_add(struct catalog *catalog, struct table *table, dw_error *err);

@@ -71,6 +71,17 @@ static bool wants_table(void *context, const struct table_name *name)
            (!self->tables.text || patterns_match(&self->tables, name, NULL));
 }
 
+static void warn_of_moment(const struct table_name *table, const char *column)
+{
+    char text[2 * sizeof(struct name_room)];
+    snprintf(
+        text, sizeof text,
+        "%s has the moment %s in its key: if the warehouse's zone sets its clocks back, rows an "
+        "hour apart can fall together; the type \"text\" keeps them apart",
+        NAME_TEXT(table), column);
+    command_notice(text);
+}
+
 static void draft_table(struct drafting *self, dw_draft *draft, const struct table *table)
 {
     const struct table_name *name = &table->name;
@@ -89,6 +100,8 @@ static void draft_table(struct drafting *self, dw_draft *draft, const struct tab
         char room[DW_TYPE_TEXT_BYTES];
         dw_draft_column(draft, column->name, column_type(column, room), column->key_place,
                         patterns_match(&self->masks, name, column->name) ? "hmac-sha256" : NULL);
+        if (column->key_place && column->utc)
+            warn_of_moment(name, column->name);
     }
 }
 

@@ -129,8 +129,8 @@ struct link {
      * cause, and the engine adds the way out. */
     bool gap;
 
-    /* Set when `scan` fails because DDL has changed the table since the snapshot began. The link is
-     * still of use, and another snapshot may succeed. */
+    /* Set when `scan` fails because DDL has changed the table since the snapshot began, or waits
+     * to. The link is still of use, and another snapshot may succeed. */
     bool overtaken;
 };
 

@@ -48,6 +48,7 @@ static bool choose(struct upstream *self, const struct table *table,
     capture->chosen = plan->again && name_matches(plan->again, &table->name);
     if (plan->mode != DW_READ_COMPARE)
         capture->chosen |= unread || !capture->fits || !table_is_same(capture->table, table) ||
+                           !table_has_same_cascades(capture->table, table) ||
                            capture->due >= (plan->cascades ? DUE_LATER : DUE_NOW);
     return true;
 }

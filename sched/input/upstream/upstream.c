@@ -99,7 +99,7 @@ static bool take_settings(void *context, const char *name, struct settings *sett
 {
     (void)err;
     struct upstream *self = context;
-    if (strcmp(name, self->name) == 0) {
+    if (same_text(name, self->name)) {
         self->settings = *settings;
         *settings = (struct settings){0};
     }

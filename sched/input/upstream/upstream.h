@@ -240,8 +240,7 @@ void capture_cascade(struct upstream *upstream, const struct capture *parent, en
                      const struct table *table, const struct image *before,
                      const struct image *after);
 
-/* Links parents to children, asking the server about parents that are not captured, and drops the
- * tables that are of no interest. */
+/* Links parents to children, and drops the tables that are of no interest. */
 bool captures_link(struct upstream *upstream);
 void captures_free(struct upstream *upstream);
 
