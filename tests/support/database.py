@@ -53,12 +53,13 @@ class Database:
             grant replication slave, replication client on *.* to {self.account}"""
 
     def reset_log(self):
-        """MariaDB waits for InnoDB's next flush, which does not come by itself once the clock has been set back."""
+        """MariaDB waits for InnoDB's next flush, which does not come by itself once the clock has been set back.
+        DDL makes one."""
         old = self.kind in ("mariadb", "my57", "my80")
         with ThreadPoolExecutor() as pool:
             reset = pool.submit(self.sql, "reset master" if old else "reset binary logs and gtids")
             while wait([reset], timeout=1).not_done:
-                self.sql("flush local engine logs")
+                self.sql("set sql_log_bin = 0; create table tick (v int); drop table tick")
             reset.result()
 
     def __exit__(self, *error):
