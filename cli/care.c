@@ -20,12 +20,15 @@ dw_status cmd_compact(call *c, dw_error *err)
 
 dw_status cmd_prune(call *c, dw_error *err)
 {
-    return dw_prune(c->store, call_day(c, OPT_BEFORE), &c->rows, err);
+    dw_prune_request request = {sizeof request, call_day(c, OPT_BEFORE), call_has(c, OPT_DRY_RUN)};
+    return dw_prune_with(c->store, &request, &c->rows, err);
 }
 
 dw_status cmd_forget(call *c, dw_error *err)
 {
-    return dw_forget(c->store, c->arguments[0], c->arguments + 1, c->count - 1, &c->rows, err);
+    dw_forget_request request = {sizeof request, c->arguments[0], c->arguments + 1, c->count - 1,
+                                 call_has(c, OPT_DRY_RUN)};
+    return dw_forget_with(c->store, &request, &c->rows, err);
 }
 
 static dw_store *_Atomic exporting;

@@ -412,7 +412,9 @@ const command commands[] = {
         .details = "Prints a row for each source, table and live table; then one for each "
             "upstream, with its position, lag and trouble.\n"
             "`--check` is for monitoring. Trouble is a due day not loaded an hour on, a failed "
-            "last load, a schedule paused by a rollback, or a stopped input.",
+            "last load, a schedule paused by a rollback, a stopped input, a reader that holds space "
+            "back, or drift: a source's events were rejected or did not fit in the last 24 hours, "
+            "or one of its columns has given way to an undeclared one.",
         .options = {USE(OPT_CHECK), USE(OPT_MAX_LAG, .needs = OPT_CHECK)},
         .examples = {"dwctl status", "dwctl status --check --max-lag 600"},
     },
@@ -471,7 +473,7 @@ const command commands[] = {
         .details = "Empties the loaded source partitions and the before-images of earlier days, "
             "and seals those days: their events are rejected, and `rollback`, `--at` and a "
             "snapshot table's `--as-of` refuse to go there. The file shrinks only by `compact`.",
-        .options = {USE(OPT_BEFORE, .required = true)},
+        .options = {USE(OPT_BEFORE, .required = true), USE(OPT_DRY_RUN)},
         .examples = {"dwctl prune --before 2020-06-15"},
     },
     {
@@ -481,6 +483,7 @@ const command commands[] = {
         .details = "Erases one key from the source, its tables and the live tables fed by the "
             "same upstream table; its later events are ignored. A key of several columns is "
             "several arguments. Old bytes remain in free pages until `compact`.",
+        .options = {USE(OPT_DRY_RUN)},
         .examples = {"dwctl forget ods_user_info 2"},
     },
     {

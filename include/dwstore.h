@@ -654,6 +654,25 @@ DW_API dw_status dw_prune(dw_store *store, dw_day before, dw_rows **report, dw_e
 DW_API dw_status dw_forget(dw_store *store, const char *source, const char *const *key,
                            size_t count, dw_rows **report, dw_error *err);
 
+typedef struct dw_prune_request {
+    size_t size;
+    dw_day before;
+    bool dry_run; /* report, and change nothing */
+} dw_prune_request;
+
+typedef struct dw_forget_request {
+    size_t size;
+    const char *source;
+    const char *const *key;
+    size_t count;
+    bool dry_run;
+} dw_forget_request;
+
+DW_API dw_status dw_prune_with(dw_store *store, const dw_prune_request *request, dw_rows **report,
+                               dw_error *err);
+DW_API dw_status dw_forget_with(dw_store *store, const dw_forget_request *request, dw_rows **report,
+                                dw_error *err);
+
 /* Rebuilds the data file without its free pages. DW_STORE if anyone has the store open. */
 DW_API dw_status dw_compact(const char *folder, const dw_options *options, dw_rows **report,
                             dw_error *err);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "base/day.h"
+#include "base/request.h"
 #include "care/parts.h"
 #include "catalog/forgotten.h"
 #include "catalog/route_record.h"
@@ -371,7 +372,7 @@ static bool find_key(struct forget *forget, const char *source, const char *cons
            parse_key(forget, relation, columns, count, &forget->key, err);
 }
 
-static void erase_everywhere(struct forget *forget)
+static void erase_everywhere(struct forget *forget, bool dry_run)
 {
     dw_store *store = forget->txn.store;
     struct run run = run_start(store, "forget", DW_DAY_NONE);
@@ -380,6 +381,8 @@ static void erase_everywhere(struct forget *forget)
         erase_from(forget, relation);
     }
     name_sql_tables(forget);
+    if (dry_run)
+        return;
     txn_schema_changed(&forget->txn);
     struct run done = run;
     done.outcome = RUN_DONE;
@@ -395,17 +398,27 @@ static void erase_everywhere(struct forget *forget)
         store_notice(store, "the key has no rows; its events are ignored from now on");
 }
 
-dw_status dw_forget(dw_store *store, const char *source, const char *const *key, size_t count,
-                    dw_rows **report, dw_error *err)
+dw_status dw_forget_with(dw_store *store, const dw_forget_request *given, dw_rows **report,
+                         dw_error *err)
 {
     static const char *const names[] = {"table", "kind", "erased"};
     err_clear(err);
     struct forget forget = {.arena = {.err = err},
                             .masker = store->masker,
                             .report = list_new(names, COUNT_OF(names), err)};
-    if (txn_write(&forget.txn, store, err) && find_key(&forget, source, key, count))
-        erase_everywhere(&forget);
+    dw_forget_request request;
+    if (REQUEST_READ(&request, given, err) &&
+        (request.dry_run ? txn_write_dry : txn_write)(&forget.txn, store, err) &&
+        find_key(&forget, request.source ? request.source : "", request.key, request.count))
+        erase_everywhere(&forget, request.dry_run);
     txn_abort(&forget.txn);
     arena_free(&forget.arena);
     return list_deliver(forget.report, report, err);
+}
+
+dw_status dw_forget(dw_store *store, const char *source, const char *const *key, size_t count,
+                    dw_rows **report, dw_error *err)
+{
+    dw_forget_request request = {sizeof request, .source = source, .key = key, .count = count};
+    return dw_forget_with(store, &request, report, err);
 }

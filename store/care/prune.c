@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "base/day.h"
+#include "base/request.h"
 #include "care/parts.h"
 #include "event/partitions.h"
 #include "row/rows.h"
@@ -194,25 +195,41 @@ static bool check_day(const struct txn *txn, dw_day before)
     return true;
 }
 
-dw_status dw_prune(dw_store *store, dw_day before, dw_rows **report, dw_error *err)
+static void commit_run(struct txn *txn, struct run *run)
+{
+    dw_store *store = txn->store;
+    dw_error *err = txn->err;
+    struct run done = *run;
+    done.outcome = RUN_DONE;
+    run_put(txn, &done);
+    if (!txn_commit(txn))
+        run_failed(store, run, err);
+}
+
+dw_status dw_prune_with(dw_store *store, const dw_prune_request *given, dw_rows **report,
+                        dw_error *err)
 {
     static const char *const names[] = {"table", "sealed_through", "events", "before_images"};
     err_clear(err);
+    dw_prune_request request;
     struct prune prune = {.report = list_new(names, COUNT_OF(names), err)};
-    if (!txn_write(&prune.txn, store, err) || !check_day(&prune.txn, before)) {
-        txn_abort(&prune.txn);
-        return list_deliver(prune.report, report, err);
+    if (REQUEST_READ(&request, given, err) &&
+        (request.dry_run ? txn_write_dry : txn_write)(&prune.txn, store, err) &&
+        check_day(&prune.txn, request.before)) {
+        struct run run = run_start(store, "prune", request.before);
+        prune.reaches = alloc(err, prune.txn.schema->relation_count + 1, sizeof(struct reach));
+        if (prune.reaches)
+            prune_through(&prune, request.before - 1);
+        free(prune.reaches);
+        if (!request.dry_run)
+            commit_run(&prune.txn, &run);
     }
-    struct run run = run_start(store, "prune", before);
-    prune.reaches = alloc(err, prune.txn.schema->relation_count + 1, sizeof(struct reach));
-    if (prune.reaches)
-        prune_through(&prune, before - 1);
-    free(prune.reaches);
-
-    struct run done = run;
-    done.outcome = RUN_DONE;
-    run_put(&prune.txn, &done);
-    if (!txn_commit(&prune.txn))
-        run_failed(store, &run, err);
+    txn_abort(&prune.txn);
     return list_deliver(prune.report, report, err);
+}
+
+dw_status dw_prune(dw_store *store, dw_day before, dw_rows **report, dw_error *err)
+{
+    return dw_prune_with(store, &(dw_prune_request){sizeof(dw_prune_request), .before = before},
+                         report, err);
 }

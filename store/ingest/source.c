@@ -319,7 +319,9 @@ static void note_refilled(struct source_writer *self, size_t slot, dw_day day)
         days[slot] = day_earliest(days[slot], day);
 }
 
-/* Gives the stored copy of `event`, on that day, the columns that only `event` has. */
+/* Gives the stored copy of `event`, on that day, the columns that only `event` has. A NULL counts
+ * as lacking too: where the same line now gives a value, that NULL stood for one that did not fit,
+ * or that came under a name which was not declared. */
 COLD_PATH static bool refill(struct source_writer *self, const struct record *event, dw_day day)
 {
     const struct layout *layout = &self->source->layout;
@@ -336,7 +338,8 @@ COLD_PATH static bool refill(struct source_writer *self, const struct record *ev
         return kv_damaged(part, "a row does not fit the source's columns");
     bool gains = false;
     for (size_t slot = 0; slot < layout->slots; slot++) {
-        if (held[slot].state == CELL_ABSENT && given[slot].state != CELL_ABSENT) {
+        if (held[slot].state != CELL_VALUE && given[slot].state != CELL_ABSENT &&
+            given[slot].state != held[slot].state) {
             held[slot] = given[slot];
             note_refilled(self, slot, day);
             gains = true;

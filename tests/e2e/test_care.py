@@ -232,6 +232,18 @@ def test_prune_does_not_seal_a_stale_day_or_one_to_come(w):
     w.expect_history(2, ("day 2", 2, None))
 
 
+@pytest.mark.parametrize("command", [("prune", "--before", day(3)), ("forget", "s", 1)])
+def test_a_dry_run_gives_the_report_and_changes_nothing(w, command):
+    def state():
+        return [w.rows(*question) for question in (("scan", "s"), ("scan", "z"), ("status",), ("runs",))]
+
+    small_store(w)
+    before = state()
+    report = w.rows(*command, "--dry-run")
+    assert state() == before and w.ingest(change(1)) == {"duplicate": 1}
+    assert w.rows(*command) == report and state()[0] != before[0]
+
+
 # ---- forget ----
 
 def test_a_forgotten_key_is_gone_for_good(w):

@@ -106,3 +106,17 @@ def test_a_refill_leaves_sealed_days_as_they_are(w):
     assert refill(w) == {"stored": 1, "duplicate": 1, "rejected": 1}
     w.load(3)
     assert versions(w) == [("a", None, day(1)), ("a", 2, day(2)), ("b", 2, day(3))]
+
+
+def test_a_refill_brings_back_values_that_did_not_fit_or_had_another_name(w):
+    lines = [event("insert", at(1), {"id": 1, "value": "a", "x": 1.5}), event("update", at(2), {"id": 1, "x": None})]
+    w.init({"id": "int", "v": "text", "x": "int"}, {"unfit": "null", "absent": "null"})
+    w.ingest(*lines)
+    w.load(2)
+    assert versions(w) == [(None, None, day(1))]
+    definition = w.definition()
+    definition["sources"]["s"]["columns"] |= {"v": {"type": "text", "from": ["value", "v"]}, "x": "text"}
+    w.apply(definition)
+    assert [refill(w, lines), refill(w, lines)] == [{"stored": 1, "duplicate": 1}, {"duplicate": 2}]
+    w.load(2)
+    assert versions(w) == [("a", "1.5", day(1)), (None, None, day(2))]
