@@ -389,9 +389,9 @@ DW_API bool dw_ingest_due(const dw_ingest *ingest);
 DW_API dw_status dw_ingest_position(dw_ingest *ingest, const char *input, const char *position,
                                     dw_error *err);
 
-/* Stores what was fed, in one synced transaction. Under `strict`, `full`, `replace` and `dry_run`
- * it commits nothing and still returns DW_OK: such a run is stored, if at all, by dw_ingest_finish.
- */
+/* Stores what was fed, in one synced transaction. Under `strict`, `full`, `replace`, `refill` and
+ * `dry_run` it commits nothing and still returns DW_OK: such a run is stored, if at all, by
+ * dw_ingest_finish. */
 DW_API dw_status dw_ingest_commit(dw_ingest *ingest, dw_error *err);
 
 /* Commits and ends the run; the report has one row, the counts. DW_DATA if all events were

@@ -2,6 +2,7 @@
 
 #include "catalog/sides.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 #include "catalog/names.h"
@@ -57,4 +58,25 @@ size_t seen_list(const struct txn *txn, const struct relation *source, enum seen
     }
     kv_cursor_close(cursor);
     return count;
+}
+
+bool seen_elsewhere(const struct txn *txn, const struct relation *source,
+                    const struct upstream_table *table, struct buf *other)
+{
+    struct kv_cursor *cursor = kv_cursor(kv_side(txn->kv, SIDE_SEEN, source->name));
+    bool found = false;
+    for (struct kv_entry entry; !found && kv_next(cursor, &entry);) {
+        char name[COLUMN_NAME_BYTES_MAX + 1];
+        snprintf(name, sizeof name, "%.*s", (int)entry.key.size - 1, entry.key.data + 1);
+        struct upstream_table twin = *table;
+        const char **part = *entry.key.data == SEEN_DATABASE ? &twin.database : &twin.schema;
+        if (*entry.key.data == SEEN_COLUMN || !**part || strcmp(*part, name) == 0)
+            continue;
+        *part = name;
+        found = relation_is_fed(source, &twin);
+        if (found)
+            buf_printf(other, "%s", name);
+    }
+    kv_cursor_close(cursor);
+    return found;
 }

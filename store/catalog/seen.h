@@ -16,4 +16,9 @@ bool seen_add(const struct txn *txn, const struct relation *source, enum seen_ki
 size_t seen_list(const struct txn *txn, const struct relation *source, enum seen_kind kind,
                  struct buf *out);
 
+/* Whether the source has met `table` in another database or schema too, and would still take it
+ * from there. That one's name is then appended to `other`. */
+bool seen_elsewhere(const struct txn *txn, const struct relation *source,
+                    const struct upstream_table *table, struct buf *other);
+
 #endif

@@ -36,6 +36,8 @@ enum doubt {
     DOUBT_NONE,
     DOUBT_STATEMENT, /* a statement that changes rows, which is harmless if those rows follow */
     DOUBT_XA_ROLLBACK,
+    DOUBT_TRUNCATE,
+    DOUBT_LOG,
     DOUBT_NO_OFFSET,
     DOUBT_UNSIGNED,
     DOUBT_BOOTSTRAP_ZONE,

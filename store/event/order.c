@@ -71,6 +71,17 @@ bool place_follows(const struct place *late, const struct place *stored)
     return !of_two_partitions && older <= FOLLOW_ARRIVED;
 }
 
+bool place_doubts_log(const struct place *late, const struct place *stored)
+{
+    const int64_t long_statement = 3600 * SECOND;
+    if (!of_one_log(late, stored))
+        return false;
+    if (position_compare(&late->position, &stored->position) < 0)
+        return late->time > stored->time + FOLLOW_ARRIVED;
+    return late->position.file > stored->position.file &&
+           late->time < stored->time - long_statement;
+}
+
 bool place_supersedes(const struct place *late, const struct place *newest, dw_instant newest_own,
                       struct calendar *calendar)
 {

@@ -56,6 +56,10 @@ int place_log_order(const struct place *a, const struct place *b);
 bool place_follows(const struct place *late, const struct place *stored);
 bool place_follows_reading(const struct place *late, const struct place *stored);
 
+/* Whether positions put `late` on one side of `stored`, and their times put it so far on the other
+ * that the log may have started again between them unseen. */
+bool place_doubts_log(const struct place *late, const struct place *stored);
+
 /* For a row that keeps only its newest event: whether `late`, which has just arrived, comes after
  * it. `newest_own` is the time that the newest one had before it followed any. */
 bool place_supersedes(const struct place *late, const struct place *newest, dw_instant newest_own,

@@ -122,12 +122,15 @@ static void sink_open(dw_ingest *self, struct sink *sink, size_t index)
     sink->source.refills = self->options.refill;
 }
 
-static void sink_close(struct sink *sink)
+static void sink_close(dw_ingest *self, struct sink *sink)
 {
-    if (sink->relation && sink->relation->kind == KIND_SOURCE)
+    if (sink->relation && sink->relation->kind == KIND_SOURCE) {
+        if (sink->source.doubts_log)
+            doubts_tell(&self->doubts, self->store, DOUBT_LOG);
         sink->changed_schema |= source_writer_close(&sink->source);
-    else if (sink->relation)
+    } else if (sink->relation) {
         live_writer_close(&sink->live);
+    }
     sink->relation = NULL;
     widening_free(&sink->widening);
     sink->widening = (struct widening){0};
@@ -159,7 +162,7 @@ static void write_changes(dw_ingest *self, uint64_t arrivals, uint64_t salt)
     for (uint64_t done = 1; sorter_next(self->batch, &key, &value); done++) {
         size_t index = get_fixed(key.data, INDEX_BYTES);
         if (index != sink.index) {
-            sink_close(&sink);
+            sink_close(self, &sink);
             sink_open(self, &sink, index);
         }
         struct unpack in = unpack_of(value);
@@ -176,7 +179,7 @@ static void write_changes(dw_ingest *self, uint64_t arrivals, uint64_t salt)
         if (is_long && done % PROGRESS_CHANGES == 0)
             store_progress(self->store, "store", "events", done, self->batch_events);
     }
-    sink_close(&sink);
+    sink_close(self, &sink);
     if (sink.changed_schema)
         txn_schema_changed(&self->txn);
 }

@@ -7,6 +7,13 @@ static const char *const WARNINGS[] = {
     [DOUBT_XA_ROLLBACK] =
         "Canal sent an XA ROLLBACK: the rows that it undoes came when they were prepared, and are "
         "stored; ingest a full dump of their tables, or read the database directly as an upstream",
+    [DOUBT_TRUNCATE] =
+        "Canal sent a TRUNCATE, which deletes no rows here; if a source or a route applies that "
+        "table's deletes, ingest a full dump of it",
+    [DOUBT_LOG] =
+        "positions order two changes of one key against their times, and the positions count; that "
+        "is right after a long statement, but not if the upstream's log started again between "
+        "them: check the table against a dump, and have Maxwell write output_server_id=true",
     [DOUBT_NO_OFFSET] =
         "a binlog position has no usable offset, as MariaDB 11.4 and later write them, so time and "
         "arrival order such events; set binlog_legacy_event_pos=ON",

@@ -105,7 +105,8 @@ struct dw_ingest {
 /* Whether nothing may be committed before the end. */
 static inline bool ingest_is_atomic(const dw_ingest *ingest)
 {
-    return ingest->options.strict || ingest->options.dry_run || ingest->options.replace;
+    return ingest->options.strict || ingest->options.dry_run || ingest->options.replace ||
+           ingest->options.refill;
 }
 
 /* ingest.c: follows a change of the definition or the routes; and makes `txn`'s schema its own. */

@@ -213,12 +213,40 @@ static void place_event(dw_ingest *self, struct taking *taking)
 
 /* ---- One item ---- */
 
+/* A `from` with no star takes its table from every database and schema. As with shards, a truncate
+ * of one must not close the rows of the others. It is a barrier, so all of them have been noted. */
+COLD_PATH static bool check_truncate(dw_ingest *self, const struct taking *taking, dw_error *why)
+{
+    const struct event *event = &taking->item->event;
+    if (event->exact_order) /* an upstream's: it names no table here */
+        return true;
+    struct arena arena = {.err = &self->err};
+    struct upstream_table table = {arena_string(&arena, event->database),
+                                   arena_string(&arena, event->schema),
+                                   arena_string(&arena, event->table)};
+    struct change change;
+    for (struct unpack in = unpack_of(taking->changes);
+         !failed(&self->err) && !failed(why) && change_take(&in, &change);) {
+        const struct relation *source = batch_relation(self, change.relation);
+        self->scratch.size = 0;
+        if (source && source->kind == KIND_SOURCE &&
+            seen_elsewhere(&self->txn, source, &table, &self->scratch))
+            err_set(why, DW_DATA,
+                    "%s was truncated, and %s has the rows of that table in %s too; ingest a full "
+                    "dump of them all to close the right rows, or name one in its \"from\"",
+                    table.name, source->name, buf_string(&self->scratch));
+    }
+    arena_free(&arena);
+    return !failed(why);
+}
+
 /* Adds the event to the batch, unless `why` fails. `route` is the event itself if it is a route. */
 static void admit(dw_ingest *self, struct taking *taking, const struct event *route, dw_error *why)
 {
     const struct encoded *item = taking->item;
     dw_day day = date_event(self, taking, why);
-    if (!day || !check_seals(self, taking->changes, day, why))
+    if (!day || !check_seals(self, taking->changes, day, why) ||
+        (item->event.op == OP_TRUNCATE && !check_truncate(self, taking, why)))
         return;
     place_event(self, taking);
     bool rerouted = route && reroute(&self->txn, route, &taking->header, why);

@@ -238,6 +238,7 @@ static void find_leader(struct source_writer *self, dw_day day, const struct rec
         too_late += is_too_late(event, &other);
         if (other.arrival >= event->arrival || !place_follows(&event->place, &other.place))
             continue;
+        self->doubts_log |= place_doubts_log(&event->place, &other.place);
         leader->by_snapshot |= place_follows_reading(&event->place, &other.place);
         if (other.place.time > leader->time) {
             leader->time = other.place.time;
@@ -245,6 +246,20 @@ static void find_leader(struct source_writer *self, dw_day day, const struct rec
         }
     }
     kv_cursor_close(cursor);
+}
+
+/* Whether the day has events of the key. One of them is enough to doubt the log, since a log that
+ * starts again does so for many keys. */
+static bool meet_first_event(struct source_writer *self, dw_day day, const struct record *event)
+{
+    struct kv_part *part = source_day(self, day)->part;
+    struct kv_entry entry;
+    struct record first;
+    if (!kv_first_from(part, event->key, &entry) || !bytes_start(entry.key, event->key))
+        return false;
+    self->doubts_log |= record_decode(part, &entry, &first) && first.arrival < event->arrival &&
+                        place_doubts_log(&event->place, &first.place);
+    return true;
 }
 
 /* Gives the event the time of the latest one that it follows, and returns that one's day. Only
@@ -258,7 +273,8 @@ static dw_day follow(struct source_writer *self, struct record *event, dw_day da
     struct leader leader = {event->place.time, day, false};
     dw_day near = last_day_by_log(event, day);
     dw_day last = last_day_to_follow(event, day, &self->readings);
-    for (dw_day other = day; other <= last; other++) {
+    bool alone = event->place.position.known && !meet_first_event(self, day, event);
+    for (dw_day other = day + alone; other <= last; other++) {
         if (other > near && other < self->readings.from)
             other = self->readings.from;
         find_leader(self, other, event, from, &leader);

@@ -31,6 +31,7 @@ struct source_writer {
     const struct relation *source;
     struct day_span readings; /* the caller sets these two after opening, if need be */
     bool refills;
+    bool doubts_log; /* for the caller to read: place_doubts_log has held for two events */
 
     struct state state;
     struct buf tables; /* of struct fed_table */

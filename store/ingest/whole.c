@@ -64,31 +64,38 @@ void whole_cover_table(dw_ingest *self, const char *database, const char *table)
             whole_cover(self, relation);
 }
 
-static void warn_of_times(const dw_ingest *self, const struct dump_table *table, const char *origin)
+void dump_warn_of_times(const dw_store *store, const struct schema *schema,
+                        const struct dump_table *table, const char *origin)
 {
-    bool taken = false;
-    SCHEMA_EACH (relation, self->schema)
-        taken |= takes_table(self, relation, table->database, table->name);
-    if (taken && !table->column_count)
-        store_notice(self->store,
+    if (!table->column_count)
+        store_notice(store,
                      "%s has no CREATE TABLE for %s: a TIMESTAMP is read as a DATETIME, without "
                      "the file's zone, and a BIT as bytes",
                      origin, table->name);
-    else if (taken && table->zoneless)
-        store_notice(self->store,
+    else if (table->zoneless)
+        store_notice(store,
                      "%s sets no time zone, so the TIMESTAMP columns of %s are taken to be in %s; "
                      "if they are in UTC, start the file with SET time_zone = '+00:00';",
-                     origin, table->name, self->schema->zone_name);
+                     origin, table->name, schema->zone_name);
 }
 
 void whole_end_dump(dw_ingest *self, const struct dump *dump, const char *origin)
 {
     const struct dump_table *table;
+    if (self->options.full && dump_is_filtered(dump))
+        store_notice(self->store,
+                     "%s was made with --where, and is taken for whole tables: the keys that the "
+                     "condition left out are deleted",
+                     origin);
     for (size_t i = 0; !failed(&self->err) && (table = dump_table_at(dump, i)); i++) {
         if (table->dropped)
             continue;
         whole_cover_table(self, table->database, table->name);
-        warn_of_times(self, table, origin);
+        bool taken = false;
+        SCHEMA_EACH (relation, self->schema)
+            taken |= takes_table(self, relation, table->database, table->name);
+        if (taken)
+            dump_warn_of_times(self->store, self->schema, table, origin);
     }
 }
 

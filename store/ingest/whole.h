@@ -3,6 +3,7 @@
 #ifndef INGEST_WHOLE_H
 #define INGEST_WHOLE_H
 
+#include "catalog/store.h"
 #include "read/mysqldump/dump.h"
 
 /* Starts as `{.members.err = err}`. */
@@ -21,6 +22,11 @@ void whole_cover_table(dw_ingest *ingest, const char *database, const char *tabl
 
 /* At the end of a dump: covers its empty tables too, and warns of those that it gives no types. */
 void whole_end_dump(dw_ingest *ingest, const struct dump *dump, const char *origin);
+
+/* Warns if the dump does not say what zone a table's times are in, or which of its columns have
+ * one. */
+void dump_warn_of_times(const dw_store *store, const struct schema *schema,
+                        const struct dump_table *table, const char *origin);
 
 /* Around the writing of a batch. The first returns what to add to the identities of its rows; the
  * second takes that, and the arrival that follows theirs, which it moves on if it uses it. */

@@ -11,6 +11,7 @@
 
 #include "base/sorter.h"
 #include "catalog/forgotten.h"
+#include "ingest/whole.h"
 #include "read/dialect.h"
 #include "read/mysqldump/dump.h"
 #include "read/reader.h"
@@ -180,8 +181,12 @@ static bool read_file(struct diff_file *self, const char *path, const dw_reading
     const struct dump *dump = input ? input_dump(input) : NULL;
     const struct dump_table *table = NULL;
     bool is_ours = !dump;
-    for (size_t i = 0; !is_ours && (table = dump_table_at(dump, i)); i++)
-        is_ours = (!table->dropped || table->rows) && takes(self, table->database, table->name);
+    for (size_t i = 0; dump && !failed(txn->err) && (table = dump_table_at(dump, i)); i++) {
+        if (table->dropped || !takes(self, table->database, table->name))
+            continue;
+        is_ours = true;
+        dump_warn_of_times(txn->store, txn->schema, table, path_of(self, self->origin));
+    }
     input_close(input);
     reader_free(reader);
     buf_free(&chunk.text);
@@ -269,6 +274,21 @@ void diff_file_free(struct diff_file *self)
     free(self);
 }
 
+/* Under `"absent": "null"`, a row that leaves out one of the file's columns has NULL there. */
+static void fill_with_nulls(struct diff_file *self, struct bytes *row)
+{
+    if (!row_decode(&self->table->layout, *row, self->cells))
+        return; /* the comparison reports it */
+    for (size_t i = 0; i < self->source->column_count; i++) {
+        const struct field *field = &self->fields[i];
+        if (field->was_given && self->cells[field->target->slot].state == CELL_ABSENT)
+            self->cells[field->target->slot].state = CELL_NULL;
+    }
+    self->row.size = 0;
+    row_encode(&self->table->layout, self->cells, &self->row);
+    *row = buf_view(&self->row);
+}
+
 bool diff_file_next(void *file, struct bytes *key, struct bytes *row)
 {
     struct diff_file *self = file;
@@ -280,6 +300,8 @@ bool diff_file_next(void *file, struct bytes *key, struct bytes *row)
     *row = bytes_of(value.data + sizeof self->origin, value.size - sizeof self->origin);
     if (!bytes_equal(*key, key_view(&self->key))) {
         key_set(&self->key, *key);
+        if (self->source->absent_is_null)
+            fill_with_nulls(self, row);
         return true;
     }
     self->row.size = 0;

@@ -83,6 +83,8 @@ static enum doubt doubt_of(const struct json *root, struct bytes type)
     const struct json *sql = json_member(root, "sql");
     if (bytes_are(type, "QUERY") && sql && changes_rows(sql->text))
         return DOUBT_STATEMENT;
+    if (bytes_are(type, "TRUNCATE"))
+        return DOUBT_TRUNCATE;
     return bytes_are(type, "XAROLLBACK") ? DOUBT_XA_ROLLBACK : DOUBT_NONE;
 }
 

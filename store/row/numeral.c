@@ -122,6 +122,9 @@ bool numeral_parse(const struct parsing *p, struct numeral *numeral)
     bool comma = string && p->rules->decimal_comma;
     if (numeral_scan(p->text, comma, numeral))
         return true;
+    if (bytes_are(p->text, "NaN") || bytes_are(p->text, "Infinity") ||
+        bytes_are(p->text, "-Infinity"))
+        return parse_refuse(p, "is not a number that can be stored");
     if (string && p->input->meaning == MEANING_DEBEZIUM)
         return parse_refuse(p, "is not a number; if it is base64, which cannot be read without a "
                                "schema, set Debezium's decimal.handling.mode to string");

@@ -35,8 +35,9 @@ static bool date_parse(const struct parsing *p)
         int64_t days;
         if (!int_of_text(p->text, &days) || days < DAY_FIRST - DAY_1970 ||
             days > DAY_LAST - DAY_1970)
-            return parse_refuse(p, "is no count of days since 1970; a DATETIME needs a timestamp "
-                                   "column");
+            return parse_refuse(p,
+                                "is no count of days since 1970 in the years 1 to 9999: it may be "
+                                "infinity, or a DATETIME, which needs a timestamp column");
         return parse_varint(p, (uint64_t)(days + DAY_1970));
     }
     struct moment moment;
@@ -109,10 +110,11 @@ static bool parse_count(const struct parsing *p)
     if (is_count && unit == UNIT_NS)
         wall = count / 1000 - (count % 1000 < 0);
     if (!is_count || !wall_in_range(wall))
-        return parse_refuse(p,
-                            "is no time of the years 1 to 9999 in %s since 1970: check the "
-                            "column's \"unit\", which is \"ms\", \"us\" or \"ns\"",
-                            units[unit]);
+        return parse_refuse(
+            p,
+            "is no time of the years 1 to 9999 in %s since 1970: unless it is "
+            "infinity, check the column's \"unit\", which is \"ms\", \"us\" or \"ns\"",
+            units[unit]);
     return parse_local(p, wall);
 }
 

@@ -130,3 +130,17 @@ def test_a_file_that_cannot_be_trusted_is_no_difference(users, name, content, ca
 ])
 def test_wrong_calls(users, args):
     assert users.run("diff", *args, status=2).stdout == b""
+
+
+@pytest.mark.parametrize("absent, want", [("keep", []), ("null", ["1,changed,v,a,"])])
+def test_a_column_that_only_some_rows_have_is_absent_as_the_source_says(w, absent, want):
+    w.init(COLUMNS, {"absent": absent})
+    w.ingest(*(event("insert", at(1), {"id": key, "v": "a", "n": 1}) for key in (1, 2)))
+    w.load(1)
+    assert diff(w, "z", "--against", w.file("a.jsonl", '{"id":1}\n{"id":2,"v":"a"}\n')) == want
+
+
+def test_a_timestamp_with_no_zone_is_warned_of(w):
+    w.init({"id": "int", "v": "timestamp"})
+    path = w.file("a.sql", "create table t (id int primary key, v timestamp); insert into t values (1, '2020-06-14');")
+    assert "a.sql sets no time zone" in w.messages("diff", "z", "--against", path, status=1)

@@ -85,6 +85,15 @@ def test_as_phpmyadmin_writes(w):
         {"id": 1, "page": "it's", "seen": "2020-06-14 07:30:00"}, {"id": 1, "page": "é", "seen": None}]}
 
 
+def test_as_heidisql_and_sqlyog_write(w):
+    w.init()
+    assert ingest(w, f"""/*!40103 SET @OLD_TIME_ZONE=@@TIME_ZONE */;\n/*!40103 SET TIME_ZONE='+00:00' */;\n{CREATE}
+        DELETE FROM `t`;\nINSERT INTO `t` (`id`, `v`) VALUES\n\t(1, 'a');
+        /*Data for the table `t` */\n\ninsert  into `t`(`id`,`v`) values \n\n(2,'b'),\n\n(3,NULL);
+        /*!40103 SET TIME_ZONE=IFNULL(@OLD_TIME_ZONE, 'system') */;\n""") == {"stored": 3}
+    assert values(w) == {1: "a", 2: "b", 3: None}
+
+
 def test_a_table_with_no_key_is_named(w):
     text = "CREATE TABLE heap (note text, sku_id int, code int UNIQUE); INSERT INTO heap VALUES (NULL, 1, NULL);"
     done = w.run("infer", w.file("dump.sql", text))
@@ -161,6 +170,9 @@ def test_a_dump_that_is_cut_anywhere_stores_nothing(w, text):
     ("--\n-- PostgreSQL database dump\n--\n", "pg_dump"), ("SET standard_conforming_strings = on;", "pg_dump"),
     ("PRAGMA foreign_keys=OFF;", "SQLite"), ('{"id": 1}\n', "no SQL"),
     ("INSERT INTO t VALUES (1);", "--complete-insert"),
+    (CREATE + "ALTER TABLE t MODIFY v text FIRST; INSERT INTO t VALUES (2, 1);", "--complete-insert"),
+    (f"mysqldump: [Warning] Using a password\n-- MySQL dump 10.13\nSET NAMES utf8;{CREATE}", ":1: no statement"),
+    (CREATE + "Enter password: \nINSERT INTO t VALUES (1,'a');", ":2: no statement"),
     (CREATE + "INSERT INTO t SET id = 1;", ":2: the INSERT has no VALUES"), ("SET NAMES klingon;", "character set"),
     (CREATE + "INSERT INTO t VALUES (1,'a') (2,'b');", ":2: the INSERT into t is broken"),
     (CREATE + "INSERT INTO t VALUES (1,'a';\nCOMMIT;", "is broken"), ("SET time_zone = 'Mars';", "Mars"),

@@ -99,6 +99,24 @@ def test_a_line_without_a_server_id_is_of_the_newest_servers_log(w):
     expect_everywhere(w, {1: "held back"})
 
 
+@pytest.mark.parametrize("later, file, offset, warns", [
+    (HOUR, 5, 50, True),  # a reset, and the same file again
+    (60, 5, 50, False),  # a lock wait, and arrival out of order
+    (-2 * HOUR, 900, 100, True),  # the old server's changes, ingested after the new one's
+    (-2 * HOUR, 5, 200, False),  # a long statement
+    (HOUR, 6, 50, False)])
+def test_positions_that_contradict_times_are_warned_of(w, later, file, offset, warns):
+    w.init()
+    w.ingest(maxwell(NOON, 1, "a", 5))
+    assert ("against their times" in said(w, maxwell(NOON + later, 1, "b", file, offset))) == warns
+
+
+def test_a_restore_of_postgresql_is_warned_of_and_a_long_transaction_is_not(w):
+    w.init()
+    assert said(w, debezium("c", NOON, row(1, "a"), lsn=9000), debezium("c", NOON + HOUR, row(2, "a"), lsn=80)) == ""
+    assert "against their times" in said(w, debezium("u", NOON + HOUR, row(1, "b"), lsn=90))
+
+
 def test_mariadbs_negative_offsets_order_nothing_and_warn(w):
     init(w)
     assert said(w, maxwell(NOON, 1, "a", 2, -61), maxwell(NOON, 1, "b", 2, -75)).count("binlog_legacy_event_pos") == 1
@@ -321,11 +339,25 @@ def test_an_unfit_value_becomes_null_and_an_unfit_key_is_rejected(w):
     assert (w.folder / "bad").read_text() == text_of(lines[1:])
 
 
+@pytest.mark.parametrize("part, narrow", [("db", "one.t"), ("schema", "db.one.t")])
+def test_a_truncate_spares_the_same_table_of_another_database_or_schema(w, part, narrow):
+    init(w)
+    truncate = debezium("t", NOON + 1, None, **{part: "one"})
+    inserts = (debezium("c", NOON, row(key, name), **{part: name}) for key, name in enumerate(["one", "two"]))
+    assert "s has the rows of that table in two too" in said(w, *inserts, truncate)
+    expect_everywhere(w, {0: "one", 1: "two"})
+    definition = w.definition()
+    definition["sources"]["s"]["from"] = narrow
+    w.apply(definition)
+    assert w.ingest(truncate) == {"stored": 1}
+
+
 def test_lines_that_are_no_events_are_ignored(w):
     w.init()
     history = json.dumps({"source": {"file": "bin.000001"}, "historyRecord": "{}"})
     assert w.ingest(history, canal("XACOMMIT", NOON, sql="XA COMMIT X'61'")) == {"ignored": 2}
     assert "XA ROLLBACK" in said(w, canal("XAROLLBACK", NOON))
+    assert "full dump" in said(w, canal("TRUNCATE", NOON, isDdl=True, sql="truncate t"))
 
 
 @pytest.mark.parametrize("sql, rows_follow, warns", [("/* app */ -- why\n update t set v = 1", False, True),

@@ -56,3 +56,10 @@ def test_a_dump_with_no_create_table_needs_the_names_of_its_columns(db):
     assert "--complete-insert" in db.w.messages("infer", db.w.file("a.sql", dump_of(db, "-t")), status=3)
     draft = json.loads(db.w.run("infer", db.w.file("b.sql", dump_of(db, "-t", "-c"))).stdout)
     assert draft["sources"]["ods_t"]["columns"] == {"id": "int", "v": "text"}
+
+
+def test_a_dump_of_some_rows_is_warned_of_as_a_full_one(db):
+    db.sql("create table t (id int primary key); insert into t values (1), (2)")
+    load_dump(db.w, whole := db.w.file("whole.sql", dump_of(db)))
+    for path, warns in ((whole, False), (db.w.file("some.sql", dump_of(db, "--where=id < 2")), True)):
+        assert ("--where" in db.w.messages("ingest", "--full", "--date", "2020-06-15", path)) == warns

@@ -72,6 +72,11 @@ const struct dump_table *dump_table_at(const struct dump *dump, size_t index)
                : NULL;
 }
 
+bool dump_is_filtered(const struct dump *dump)
+{
+    return dump->script.filtered;
+}
+
 /* ---- The text ---- */
 
 static struct bytes pending(const struct dump *dump)
@@ -235,7 +240,11 @@ static enum outcome take_row(struct dump *dump, struct lexer *lexer, struct chun
 static enum outcome take_comma(struct dump *dump, struct lexer *lexer, struct chunk *chunk)
 {
     /* ON DUPLICATE KEY UPDATE, and an alias before it, are then passed over as a statement. */
-    if (lexer->kind == LEXEME_DELIMITER || lexer_at(lexer, "on as"))
+    if (lexer_at(lexer, "on as")) {
+        dump->expecting = EXPECT_STATEMENT;
+        return PIECE_TAKEN;
+    }
+    if (lexer->kind == LEXEME_DELIMITER)
         dump->expecting = EXPECT_STATEMENT;
     else if (lexer_at_symbol(lexer, ','))
         dump->expecting = EXPECT_ROW;

@@ -27,9 +27,10 @@ struct dump_column {
 struct dump_table {
     const char *database; /* "" if the dump names none */
     const char *name;
-    uint64_t hash; /* of the two */
-    bool dropped;  /* as the stand-in for a view is */
-    bool zoneless; /* it has had TIMESTAMP values while the dump set no zone */
+    uint64_t hash;  /* of the two */
+    bool dropped;   /* as the stand-in for a view is */
+    bool reordered; /* by ALTER TABLE, so that `columns` are not in their order */
+    bool zoneless;  /* it has had TIMESTAMP values while the dump set no zone */
     uint64_t rows;
     struct dump_column *columns; /* none if the dump has no CREATE TABLE for it */
     size_t column_count;
@@ -72,6 +73,9 @@ bool dump_next(struct dump *dump, struct chunk *chunk);
 
 /* The tables so far, in their order; NULL after the last. Not while dump_next runs. */
 const struct dump_table *dump_table_at(const struct dump *dump, size_t index);
+
+/* Whether its comments say that it has only the rows which a condition chose. */
+bool dump_is_filtered(const struct dump *dump);
 
 /* ---- The rows ---- */
 

@@ -21,6 +21,7 @@ struct script {
     struct dump_zone zone;
     const char *database;
     unsigned opened;
+    bool filtered;     /* it was made with --where */
     bool from_navicat; /* of version 12 or later; earlier ones leave the checks off */
 
     struct buf tables;       /* of struct dump_table * */

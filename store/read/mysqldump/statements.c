@@ -1,5 +1,5 @@
 /* The statements and comments that say how a dump's rows are to be read, and whether it is whole.
- * Any other is ignored. */
+ * Any other is ignored, if it is SQL. */
 #include <stdio.h>
 #include <strings.h>
 
@@ -105,6 +105,8 @@ void script_comment(struct script *script, struct bytes comment)
         script->opened = OPENED_HEADER;
     } else if (starts_with(comment, "-- Dump completed")) {
         script->opened = 0;
+    } else if (starts_with(comment, "-- WHERE:")) {
+        script->filtered = true;
     } else if (starts_with(comment, "-- PostgreSQL database")) {
         err_set(script->err, DW_DATA, FROM_POSTGRESQL);
     } else {
@@ -149,12 +151,13 @@ static void open_zone(struct script *script, const char *name)
     script->zone.named = *kept = zone;
 }
 
-/* SYSTEM, and a setting that is restored, leave the zone unsaid. */
+/* SYSTEM, and a setting that is restored, as HeidiSQL does with IFNULL(), leave the zone unsaid. */
 static void set_zone(struct script *script, struct lexer value)
 {
     script->zone = (struct dump_zone){0};
     const char *name = is_variable(&value) ? NULL : script_take_name(script, &value);
-    if (!name || !strcasecmp(name, "system") || !strcasecmp(name, "default"))
+    if (!name || lexer_at_symbol(&value, '(') || !strcasecmp(name, "system") ||
+        !strcasecmp(name, "default"))
         return;
     size_t size = strlen(name);
     if ((*name == '+' || *name == '-') && (size == 5 || size == 6) && name[size - 3] == ':')
@@ -225,6 +228,18 @@ static void read_create(struct script *script, struct lexer *lexer)
         tables_create(script, lexer);
 }
 
+/* Text that is no SQL runs on to the next delimiter. Ignored, it would take a statement and its
+ * comments with it: rows, or the header by which a cut dump is known. */
+static bool is_sql(const struct lexer *first)
+{
+    return lexer_done(first) || lexer_at(first, "on as") /* what follows an INSERT's rows */ ||
+           lexer_at(first, "alter analyze begin binlog call change check checksum create "
+                           "deallocate delete do drop execute flush grant install load lock "
+                           "optimize prepare purge release rename repair reset revoke rollback "
+                           "savepoint select show start stop truncate uninstall unlock update "
+                           "with xa");
+}
+
 void script_statement(struct script *script, struct lexer *lexer)
 {
     struct lexer first = *lexer;
@@ -250,4 +265,8 @@ void script_statement(struct script *script, struct lexer *lexer)
         err_set(script->err, DW_DATA,
                 "the dump is SQLite's, and only MySQL's and MariaDB's are read: export each table "
                 "with `sqlite3 -csv -header`");
+    else if (!is_sql(&first))
+        err_set(script->err, DW_DATA,
+                "no statement of MySQL's starts here; if the line is a message from the tool that "
+                "made the dump, delete it, or dump again and keep standard error out of the file");
 }

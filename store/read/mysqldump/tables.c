@@ -225,6 +225,10 @@ void tables_alter(struct script *script, struct lexer *lexer)
     for (bool more = table; more; more = next_item(lexer)) {
         if (lexer_take(lexer, "add"))
             read_key(script, table, lexer);
+        for (; !item_ended(lexer); lexer_skip(lexer)) {
+            table->reordered |= lexer_at(lexer, "first after");
+            table->inserts = table->reordered ? NULL : table->inserts;
+        }
     }
 }
 
@@ -246,7 +250,7 @@ static void list_columns(struct script *script, struct dump_table *table, struct
                          struct buf *columns)
 {
     bool named = lexer_take_symbol(lexer, '(');
-    for (size_t i = 0; !named && i < table->column_count; i++) {
+    for (size_t i = 0; !named && !table->reordered && i < table->column_count; i++) {
         table->columns[i].inserted |= !table->columns[i].invisible;
         if (!table->columns[i].invisible)
             add_column(script, columns, &table->columns[i]);
