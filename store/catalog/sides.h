@@ -60,7 +60,7 @@ enum side_key {
     X(SIDE_BEFORE, "before", OF_ZIPPER | OF_SNAPSHOT, BY_ROW_DAY)                                  \
     X(SIDE_STALE, "stale", OF_ZIPPER | OF_SNAPSHOT, BY_ROW)
 
-#define SIDE_DECLARE(constant, name, owners, key) extern const char constant[];
+#define SIDE_DECLARE(constant, name, owners, key) extern const char(constant)[];
 SIDE_PARTS(SIDE_DECLARE)
 
 struct side {
