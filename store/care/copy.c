@@ -165,7 +165,7 @@ static struct copy copy_start(dw_store *store, const char *task, const char *fol
                          .err = err,
                          .folder_fd = -1,
                          .path = {.err = err},
-                         .meter = {.store = store, .task = task}};
+                         .meter = {store, err, .task = task}};
 }
 
 static bool open_folder(struct copy *copy)

@@ -268,7 +268,8 @@ static uint64_t erase_by_scan(struct forget *forget, const struct holders *holde
 {
     const struct relation *live = holders->live;
     struct kv_part *rows = kv_partition(forget->txn.kv, live->name, DW_DAY_OPEN);
-    struct meter meter = {.store = forget->txn.store, .task = "forget", .total = kv_count(rows)};
+    struct meter meter = {forget->txn.store, forget->txn.err, .task = "forget",
+                          .total = kv_count(rows)};
     struct kv_cursor *cursor = kv_cursor(rows);
     uint64_t erased = 0;
     for (struct kv_entry entry; kv_next(cursor, &entry); meter_step(&meter)) {

@@ -124,7 +124,7 @@ static void tell_if_held(const struct prune *prune, const struct relation *sourc
 static uint64_t drop_images(const struct txn *txn, const struct relation *table, dw_day through)
 {
     struct kv_part *images = kv_side(txn->kv, SIDE_BEFORE, table->name);
-    struct meter meter = {.store = txn->store, .task = "prune", .total = kv_count(images)};
+    struct meter meter = {txn->store, txn->err, .task = "prune", .total = kv_count(images)};
     struct kv_cursor *cursor = kv_cursor(images);
     uint64_t dropped = 0;
     for (struct kv_entry entry; kv_next(cursor, &entry); meter_step(&meter)) {

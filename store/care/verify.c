@@ -228,7 +228,7 @@ dw_status dw_verify(dw_store *store, bool deep, dw_rows **report, dw_error *err)
     static const char *const names[] = {"parts", "entries", "keys_refolded", "faults"};
     err_clear(err);
     struct verify verify = {.txn = {.store = store, .err = err},
-                            .meter = {.store = store, .task = "verify"},
+                            .meter = {store, err, .task = "verify"},
                             .text = {.err = err},
                             .versions = {.err = err}};
     store_check(store, err);

@@ -81,7 +81,7 @@ static void refold_key(struct refold *refold, struct bytes key)
 static void refold_keys(struct refold *refold)
 {
     struct verify *verify = refold->verify;
-    struct meter meter = {.store = verify->txn.store, .task = worded("deep verify")};
+    struct meter meter = {verify->txn.store, verify->txn.err, .task = worded("deep verify")};
     meter.total = kv_count(verify->table.present);
     struct table_keys keys = {0};
     struct version room;
@@ -144,6 +144,8 @@ void verify_rerun(struct verify *verify)
                      DAY_TEXT(stale));
     verify->table.compute = compute_day;
     for (; state->first_day && day <= through && verify_settle(verify, (struct bytes){0}); day++) {
+        if (store_cancelled(txn->store, txn->err))
+            return;
         store_progress(txn->store, worded("deep verify"), "days",
                        (uint64_t)(day - state->first_day),
                        (uint64_t)(through - state->first_day) + 1);

@@ -194,8 +194,8 @@ static bool add_filled(struct heir *heir, struct change *change, struct bytes ol
     heir->found = false;
     heir->relation = batch_relation(ingest, change->relation);
     if (heir->relation && is_widened(ingest, change->relation, heir->relation))
-        return err_set(&ingest->err, DW_STORE, "%s was widened meanwhile: run the ingest again",
-                       heir->relation->name);
+        return err_store(&ingest->err, DW_CAUSE_BUSY,
+                         "%s was widened meanwhile: run the ingest again", heir->relation->name);
     heir->cells = heir->relation ? decode(heir, heir->relation, change->row) : NULL;
     if (!heir->cells || is_whole(heir)) {
         change_add(&ingest->heritage.changes, change);

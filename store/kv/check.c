@@ -57,10 +57,18 @@ bool kv_check_library(dw_error *err)
                      patch);
 }
 
-static bool read_meta(const struct kv *kv, size_t page, struct meta *meta)
+/* A read that the system refuses says nothing about the file, and is not called damage. */
+static bool read_at(const struct kv *kv, size_t offset, void *bytes, size_t size, dw_error *err)
 {
-    off_t offset = (off_t)(page * kv->page_bytes + META_LAST_PAGE_OFFSET);
-    return pread(kv->presence_fd, meta, sizeof *meta, offset) == sizeof *meta;
+    ssize_t got = pread(kv->presence_fd, bytes, size, (off_t)offset);
+    if (got < 0)
+        return err_system(err, errno, "cannot read the data file in %s", kv->folder);
+    return (size_t)got == size || damaged(kv, "it has been cut short", err);
+}
+
+static bool read_meta(const struct kv *kv, size_t page, struct meta *meta, dw_error *err)
+{
+    return read_at(kv, page * kv->page_bytes + META_LAST_PAGE_OFFSET, meta, sizeof *meta, err);
 }
 
 /* LMDB opens the commit with the higher number, so one wrong byte there could silently undo the
@@ -70,8 +78,8 @@ bool kv_check_head(struct kv *kv, dw_error *err)
     for (int try = 0; try < HEAD_TRIES; try++) {
         struct meta even;
         struct meta odd;
-        if (!read_meta(kv, 0, &even) || !read_meta(kv, 1, &odd))
-            break;
+        if (!read_meta(kv, 0, &even, err) || !read_meta(kv, 1, &odd, err))
+            return false;
         if (even.commit % 2 == 0 &&
             (even.commit + 1 == odd.commit || odd.commit + 1 == even.commit))
             return true;
@@ -166,7 +174,8 @@ static void measure_file(struct kv_txn *txn, void *context)
     struct census *census = context;
     struct kv *kv = txn->kv;
     struct stat file;
-    if (read_meta(kv, txn->commit % 2, &census->meta) && fstat(kv->presence_fd, &file) == 0)
+    if (read_meta(kv, txn->commit % 2, &census->meta, txn->err) &&
+        fstat(kv->presence_fd, &file) == 0)
         census->file_pages = (size_t)file.st_size / kv->page_bytes;
     else
         err_system(txn->err, errno, "cannot read the data file in %s", kv->folder);
@@ -232,8 +241,7 @@ static void check_pages(struct kv_txn *txn, const struct census *census)
         span = 1;
         if (census->is_free[number / 8] >> number % 8 & 1)
             continue;
-        if (size > sizeof page ||
-            pread(txn->kv->presence_fd, &page, size, (off_t)(number * size)) != (ssize_t)size ||
+        if (size > sizeof page || !read_at(txn->kv, number * size, &page, size, txn->err) ||
             !(span = page_span(&page, number, size))) {
             damaged(txn->kv, "a page has a wrong header", txn->err);
             return;

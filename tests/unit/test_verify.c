@@ -7,13 +7,16 @@
 
 #include <cmocka.h>
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/day.h"
 #include "catalog/catalog.h"
 #include "event/record.h"
+#include "kv/internal.h"
 #include "table/stored.h"
 
 static const char definition[] =
@@ -157,6 +160,7 @@ static void expect_fault(bool deep, const char *fault)
     if (deep)
         assert_int_equal(dw_verify(f.store, false, NULL, &f.err), DW_OK);
     assert_int_equal(dw_verify(f.store, deep, NULL, &f.err), DW_STORE);
+    assert_int_equal(dw_error_cause(&f.err), DW_CAUSE_DAMAGE);
     if (!strstr(f.notices, fault))
         fail_msg("no \"%s\" in:\n%s", fault, f.notices);
 }
@@ -353,6 +357,43 @@ TEST(a_newer_format_is_refused_by_name)
     assert_non_null(strstr(f.err.message, name));
 }
 
+TEST(a_read_that_the_system_refuses_is_no_damage)
+{
+    txn_abort(&f.txn);
+    int unreadable = open("/dev/null", O_WRONLY);
+    assert_true(dup2(unreadable, f.store->kv->presence_fd) >= 0);
+    close(unreadable);
+    assert_int_equal(dw_verify(f.store, false, NULL, &f.err), DW_STORE);
+    assert_int_equal(dw_error_cause(&f.err), DW_CAUSE_IO);
+    assert_string_equal(f.notices, "");
+}
+
+static void cancel(void *handle, const dw_progress *progress)
+{
+    assert_int_equal(progress->done, 4096); /* there is no second report */
+    dw_cancel(*(dw_store **)handle);
+}
+
+TEST(a_cancelled_verify_or_backup_stops_and_finds_no_damage)
+{
+    for (uint32_t n = 0; n < 10000; n++)
+        kv_put(part("#forgotten/s"), bytes_of(&n, sizeof n), (struct bytes){0});
+    assert_true(txn_commit(&f.txn));
+    char copy[80];
+    snprintf(copy, sizeof copy, "%s/copy", f.folder);
+    for (int turn = 0; turn < 2; turn++) {
+        dw_store *handle = NULL;
+        dw_options options = {.progress = cancel, .context = &handle};
+        assert_int_equal(dw_open(f.folder, &options, &handle, &f.err), DW_OK);
+        assert_int_equal(turn ? dw_backup(handle, copy, NULL, &f.err)
+                              : dw_verify(handle, false, NULL, &f.err),
+                         DW_STORE);
+        assert_int_equal(dw_error_cause(&f.err), DW_CAUSE_CANCELLED);
+        dw_close(handle);
+    }
+    assert_false(kv_exists(copy));
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -384,6 +425,8 @@ int main(void)
         CASE(only_deep_sees_a_lost_key_and_an_invented_one),
         CASE(only_deep_sees_a_lost_before_image),
         CASE(a_newer_format_is_refused_by_name),
+        CASE(a_read_that_the_system_refuses_is_no_damage),
+        CASE(a_cancelled_verify_or_backup_stops_and_finds_no_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
