@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
@@ -146,10 +147,21 @@ static bool serve(struct daemon *daemon, dw_error *err)
     return ok;
 }
 
+/* For each reader, LMDB asks for megabytes of zeros and touches little of them. Left to itself,
+ * glibc comes to serve those from the heap, where they are resident and leave holes behind. */
+static void tune_allocator(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
+#endif
+}
+
 int main(int argc, char **argv)
 {
     struct daemon daemon = {.lock_fd = -1};
     dw_error err;
+    tune_allocator();
     use_dwctl_wording();
     if (is_upstream_command(argc, argv))
         return run_upstream_command(argv);
