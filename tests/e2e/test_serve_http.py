@@ -37,6 +37,30 @@ def connect(daemon, data=b""):
     return client
 
 
+def test_a_slow_reader_is_a_trouble_that_names_its_pid_until_it_ends(w):
+    def growth():
+        """Of the data file, over 15 commits of the daemon that each change every page of the source."""
+        before = (w.store / "data.mdb").stat().st_size
+        for _ in range(15):
+            stored = daemon.counted("stored")
+            append(path, inserts(*range(0, 3000, 30), ts=now, v=str(stored)))
+            until(lambda: daemon.counted("stored") == stored + 100)
+        return (w.store / "data.mdb").stat().st_size - before
+
+    w.init()
+    now, path = int(time.time()), w.file("cdc.jsonl", "")
+    w.run("ingest", stdin=inserts(*range(3000), ts=now, v="x" * 100))
+    with Daemon(w, "--follow", path) as daemon:
+        reader = w.start("scan", "s", stdout=subprocess.PIPE)
+        reader.stdout.read(1)
+        daemon.healthy()
+        assert growth() > 4 << 20
+        daemon.unhealthy(f"the reader with pid {reader.pid} ")
+        reader.communicate()
+        daemon.healthy()
+        assert growth() < 1 << 20
+
+
 def test_bodies_are_what_dwctl_prints(w, daemon):
     def printed(*args):
         return w.run(*args, "--format", "jsonl").stdout.decode()
