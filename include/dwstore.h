@@ -256,8 +256,9 @@ DW_API dw_status dw_clone(dw_store *store, const dw_clone_request *request, dw_s
                           dw_error *err);
 
 /* Stops the work on this handle for good: its calls and rows, running or later, fail with
- * DW_CAUSE_CANCELLED. A scan, query or export stops at once; a call that writes, in place of its
- * next commit. Other handles, clones too, go on. Any thread or signal handler may call it. */
+ * DW_CAUSE_CANCELLED. A scan, query, export, verify or backup stops at once; a call that writes, in
+ * place of its next commit. Other handles, clones too, go on. Any thread or signal handler may call
+ * it. */
 DW_API void dw_cancel(dw_store *store);
 
 /* The definition as it was given, with a final NUL. The caller frees it with free(). */
@@ -380,8 +381,8 @@ typedef struct dw_chunk {
  * event or a truncate the write lock is held until then: see dw_ingest_due. */
 DW_API dw_status dw_ingest_feed(dw_ingest *ingest, const dw_chunk *chunk, dw_error *err);
 
-/* Whether to commit now, because the write lock is held. Memory is no reason to: what does not fit
- * waits in a temporary file. */
+/* Whether to commit now: the write lock is held, or the events fall in thousands of
+ * partitions. Memory is no reason to: what does not fit waits in a temporary file. */
 DW_API bool dw_ingest_due(const dw_ingest *ingest);
 
 /* Sets the text that says how far `input` has been fed; it is stored by the next commit, with the
@@ -639,7 +640,8 @@ DW_API dw_status dw_instant_parse(dw_store *store, const char *text, dw_instant 
 /* ---- Care ------------------------------------------------------------------------------------ */
 
 /* Checks every checksum and invariant; `deep` also folds the unsealed days again. Each fault goes
- * to `notice`, and the result is then DW_STORE. LMDB trusts its own pages, so a damaged file can
+ * to `notice`, and the result is then DW_STORE with DW_CAUSE_DAMAGE; any other cause means that the
+ * check could not be made. LMDB trusts its own pages, so a damaged file can
  * raise SIGSEGV or SIGBUS in any call: check a suspect store in a process of its own. */
 DW_API dw_status dw_verify(dw_store *store, bool deep, dw_rows **report, dw_error *err);
 

@@ -59,7 +59,7 @@ DW_API dw_status dw_sync_note(dw_sync *sync, const char *name, const char *text,
 DW_API dw_status dw_sync_save(dw_sync *sync, const char *position, dw_instant current,
                               dw_error *err);
 
-/* Whether to save now, because the write lock is held. */
+/* Whether to save now, as dw_ingest_due says of a commit. */
 DW_API bool dw_sync_due(const dw_sync *sync);
 
 /* The counts as of the last save; and the counts of several upstreams as a report. */

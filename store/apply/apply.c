@@ -270,14 +270,26 @@ static void plan_all(struct plan *plan, struct schema *new)
                   new->retain_days ? "prunes and seals older days" : "prunes no more");
 }
 
+/* The relation as it was, if it may have rows to convert; else NULL. */
+static const struct relation *stored_form(const struct txn *txn, const struct relation *relation)
+{
+    const struct relation *old = failed(txn->err) ? NULL : schema_find(txn->schema, relation->name);
+    return old && (!old->sql || kv_total(txn->kv, old->name).rows) ? old : NULL;
+}
+
 static void commit_plan(struct plan *plan, struct schema *new, struct bytes definition)
 {
     struct txn *txn = &plan->txn;
+    uint64_t partitions = 0;
     for (size_t i = 0; i < new->relation_count && !failed(txn->err); i++) {
-        struct relation *relation = &new->relations[i];
-        const struct relation *old = schema_find(txn->schema, relation->name);
-        slots_load(txn->kv, relation, &new->arena);
-        if (old && !failed(txn->err) && (!old->sql || kv_total(txn->kv, old->name).rows))
+        slots_load(txn->kv, &new->relations[i], &new->arena);
+        const struct relation *old = stored_form(txn, &new->relations[i]);
+        partitions += old ? rewrite_reach(txn, old, &new->relations[i]) : 0;
+    }
+    kv_check_reach(partitions, "widen the columns of fewer sources at a time", txn->err);
+    SCHEMA_EACH (relation, new) {
+        const struct relation *old = stored_form(txn, relation);
+        if (old)
             rewrite_rows(txn, old, relation);
     }
     catalog_put(txn->kv, "definition", definition);

@@ -72,6 +72,10 @@ void statements_compare(struct pair *pair);
 
 /* ---- rewrite.c ---- */
 
+/* How many partitions rewrite_rows would go through. */
+uint64_t rewrite_reach(const struct txn *txn, const struct relation *old,
+                       const struct relation *new);
+
 /* Converts every stored row of a relation whose columns are widened. Both have their slots. */
 void rewrite_rows(const struct txn *txn, const struct relation *old, const struct relation *new);
 

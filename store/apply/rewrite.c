@@ -83,6 +83,15 @@ static void rewrite_parts(struct rewrite *self, const struct relation *relation)
         rewrite_part(self, table.before, row_of_image);
 }
 
+uint64_t rewrite_reach(const struct txn *txn, const struct relation *old,
+                       const struct relation *new)
+{
+    struct widening widening;
+    bool converts = widening_init(&widening, old, new, txn->err);
+    widening_free(&widening);
+    return converts ? kv_total(txn->kv, old->name).partitions : 0;
+}
+
 void rewrite_rows(const struct txn *txn, const struct relation *old, const struct relation *new)
 {
     struct rewrite self = {.txn = txn, .key.err = txn->err, .head.err = txn->err};

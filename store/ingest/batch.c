@@ -42,6 +42,8 @@ HOT_PATH void batch_add(dw_ingest *self, const struct record *header, dw_day day
         uint8_t key[INDEX_BYTES + KEY_BYTES_MAX];
         put_bytes(put_fixed(key, change.relation, INDEX_BYTES), change.key);
         event.op = change.op;
+        if (self->schema->relations[change.relation].kind == KIND_SOURCE)
+            reach_add(&self->reach, change.relation, day);
 
         uint8_t room[DAY_BYTES + RECORD_SUFFIX_BYTES + RECORD_HEAD_BYTES_MAX];
         record_suffix(&event, put_fixed(room, (uint64_t)day, DAY_BYTES));
@@ -149,7 +151,7 @@ static enum fate sink_add(dw_ingest *self, struct sink *sink, struct record *eve
         err_store(&self->err, DW_CAUSE_BUSY, "%s was sealed meanwhile: run the ingest again",
                   DAY_TEXT(day));
     if (sink->widens && event->row.size && !widening_row(&sink->widening, &event->row))
-        err_set(&self->err, DW_STORE, "the ingest's temporary file is damaged");
+        err_damage(&self->err, "the ingest's temporary file is damaged");
     return source_add(&sink->source, event, day) ? FATE_STORED : FATE_DUPLICATE;
 }
 

@@ -138,7 +138,8 @@ static void relieve_batch(dw_ingest *ingest, bool is_pipe)
     bool may_commit = !ingest_is_atomic(ingest) && (is_pipe || !options->reading.kind);
     bool may_write = may_commit || (!is_pipe && !options->strict);
     bool full = sorter_full(ingest->batch);
-    if (may_commit && (ingest->txn.kv || (full && (is_pipe || sorter_in_order(ingest->batch)))))
+    if (may_commit &&
+        (ingest_is_due(ingest) || (full && (is_pipe || sorter_in_order(ingest->batch)))))
         ingest_commit(ingest);
     else if (full && may_write && sorter_in_order(ingest->batch))
         batch_write(ingest);

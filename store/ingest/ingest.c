@@ -172,6 +172,7 @@ dw_status dw_ingest_open_with(dw_store *store, const dw_ingest_request *request,
         &self->err;
     self->census.seen.err = self->census.arena.err = self->heritage.changes.err = &self->err;
     self->heritage.old_keys.err = self->heritage.live_rows.err = &self->err;
+    self->reach.sources.err = &self->err;
     encodings_init(&self->encodings, &self->err);
     set_up(self);
     if (!err_copy(err, &self->err)) {
@@ -197,6 +198,7 @@ void dw_ingest_close(dw_ingest *self)
     buf_free(&self->sealed);
     buf_free(&self->chunk.text);
     buf_free(&self->fates);
+    buf_free(&self->reach.sources);
     buf_free(&self->whole.members);
     census_free(&self->census);
     heritage_free(&self->heritage);
@@ -221,7 +223,7 @@ dw_status ingest_result(dw_ingest *self, dw_error *err)
 
 bool dw_ingest_due(const dw_ingest *self)
 {
-    return !ingest_is_atomic(self) && self->txn.kv;
+    return !ingest_is_atomic(self) && ingest_is_due(self);
 }
 
 void ingest_commit(dw_ingest *self)
@@ -236,6 +238,7 @@ void ingest_commit(dw_ingest *self)
     if (txn_commit(&self->txn)) {
         self->committed = self->run;
         self->uncommitted = false;
+        reach_clear(&self->reach);
     }
 }
 

@@ -23,6 +23,7 @@
 #include "ingest/census.h"
 #include "ingest/doubts.h"
 #include "ingest/inherit.h"
+#include "ingest/reach.h"
 #include "ingest/rejects.h"
 #include "ingest/source.h"
 #include "ingest/whole.h"
@@ -93,6 +94,7 @@ struct dw_ingest {
     uint64_t batch_events;
     struct buf fates; /* two bits for each of them */
     struct census census;
+    struct reach reach; /* of the next commit */
     struct buf scratch;
     struct whole whole;
 
@@ -107,6 +109,12 @@ static inline bool ingest_is_atomic(const dw_ingest *ingest)
 {
     return ingest->options.strict || ingest->options.dry_run || ingest->options.replace ||
            ingest->options.refill;
+}
+
+/* Whether to commit now: the write lock is held, or the events reach very many partitions. */
+static inline bool ingest_is_due(const dw_ingest *ingest)
+{
+    return ingest->txn.kv || reach_is_due(&ingest->reach);
 }
 
 /* ingest.c: follows a change of the definition or the routes; and makes `txn`'s schema its own. */

@@ -56,6 +56,18 @@ static uint64_t retract_partition(struct txn *txn, uint64_t run, const char *nam
     return count;
 }
 
+static void check_reach(struct kv_part *touched, struct bytes prefix, dw_error *err)
+{
+    struct kv_cursor *cursor = kv_cursor(touched);
+    struct kv_entry entry;
+    uint64_t partitions = 0;
+    for (bool found = kv_seek(cursor, prefix, &entry); found && bytes_start(entry.key, prefix);
+         found = kv_next(cursor, &entry))
+        partitions++;
+    kv_cursor_close(cursor);
+    kv_check_reach(partitions, "this run is too large to retract; restore a backup", err);
+}
+
 static uint64_t retract_events(struct txn *txn, uint64_t run)
 {
     struct kv_part *touched = kv_side(txn->kv, SIDE_TOUCHED, NULL);
@@ -65,6 +77,7 @@ static uint64_t retract_events(struct txn *txn, uint64_t run)
     struct key key;
     uint64_t count = 0;
     put_fixed(number, run, sizeof number);
+    check_reach(touched, prefix, txn->err);
     while (kv_first_from(touched, prefix, &entry) && bytes_start(entry.key, prefix)) {
         key_set(&key, entry.key);
         key.bytes[key.size] = '\0';

@@ -176,6 +176,16 @@ void kv_days(struct kv_txn *txn, const char *family, dw_day from, dw_day through
         buf_add(days, &found, sizeof found);
 }
 
+uint64_t kv_count_days(struct kv_txn *txn, const char *family, dw_day from, dw_day through)
+{
+    struct kv_day found;
+    uint64_t count = 0;
+    for (from = from > DAY_FIRST ? from : DAY_FIRST;
+         find_day(txn, family, from, &found) && found.day <= through; from = DW_DAY_NONE)
+        count++;
+    return count;
+}
+
 dw_day kv_first_day(struct kv_txn *txn, const char *family, dw_day from)
 {
     struct kv_day found;

@@ -20,6 +20,14 @@ bool kv_crowded(const struct kv_txn *txn)
     return txn->written_parts >= CROWDED_PARTS;
 }
 
+bool kv_check_reach(uint64_t partitions, const char *advice, dw_error *err)
+{
+    static_assert(KV_COMMIT_PARTITIONS_MAX == 131072, "the message names it");
+    return partitions <= KV_COMMIT_PARTITIONS_MAX ||
+           err_store(err, DW_CAUSE_NONE, "one commit cannot write more than 131,072 partitions: %s",
+                     advice);
+}
+
 bool discard_has(struct kv_txn *txn, const char *name)
 {
     struct bytes value;

@@ -48,11 +48,13 @@ bool kv_ok(const struct kv *kv, int result, const char *doing, dw_error *err)
         cause = DW_CAUSE_BUSY;
         break;
     case MDB_DBS_FULL:
-        cause = DW_CAUSE_MEMORY;
-        hint = " (too many partitions for one transaction: take fewer days or tables at a time)";
-        break;
+        return err_store(err, DW_CAUSE_NONE,
+                         "%s: too many partitions for one transaction: take fewer days or tables "
+                         "at a time",
+                         kv->folder);
     case MDB_CORRUPTED:
     case MDB_PAGE_NOTFOUND:
+    case MDB_CURSOR_FULL: /* a tree has no such depth, unless its pages form a ring */
     case MDB_INVALID:
     case MDB_INCOMPATIBLE:
     case MDB_VERSION_MISMATCH:

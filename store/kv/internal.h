@@ -21,7 +21,7 @@
 #include "kv/kv.h"
 
 enum {
-    KV_WRITER_HANDLES_MAX = 131072,
+    KV_WRITER_HANDLES_MAX = KV_COMMIT_PARTITIONS_MAX + 16384, /* side parts; and what it reads */
     KV_READER_HANDLES_MAX = 32768, /* LMDB clears 49 bytes for each whenever a view begins anew */
     KV_NEWCOMERS = 64,
     KV_CHECKSUM_BYTES = 4,

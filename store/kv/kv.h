@@ -14,7 +14,7 @@
 
 #include "base/buf.h"
 
-enum { KV_KEY_BYTES_MAX = 511, KV_NAME_BYTES_MAX = 192 };
+enum { KV_KEY_BYTES_MAX = 511, KV_NAME_BYTES_MAX = 192, KV_COMMIT_PARTITIONS_MAX = 131072 };
 
 struct kv;
 struct kv_txn;
@@ -62,8 +62,12 @@ bool kv_commit(struct kv_txn *txn);
 void kv_abort(struct kv_txn *txn);
 
 /* Whether a write transaction has written so many parts that each further one costs more. Work that
- * can be divided should commit then: no transaction can write more than 131,072. */
+ * can be divided should commit then. */
 bool kv_crowded(const struct kv_txn *txn);
+
+/* Fails `err`, with the advice, if one commit cannot write so many partitions. Work that cannot be
+ * divided asks this first: left to meet the limit by itself, a transaction takes many minutes. */
+bool kv_check_reach(uint64_t partitions, const char *advice, dw_error *err);
 
 /* Until this write transaction ends, keeps everyone from opening the store. Fails it if a process
  * of release 1.0.0 has the store open; those of later releases do not count. */
@@ -150,6 +154,9 @@ struct kv_total {
 
 /* Of all the family's partitions. It costs one lookup. */
 struct kv_total kv_total(struct kv_txn *txn, const char *family);
+
+/* How many partitions the family has in [from, through]. */
+uint64_t kv_count_days(struct kv_txn *txn, const char *family, dw_day from, dw_day through);
 
 /* The family's first partition on or after `from`, or DW_DAY_NONE. */
 dw_day kv_first_day(struct kv_txn *txn, const char *family, dw_day from);

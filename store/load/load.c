@@ -215,6 +215,21 @@ static void check_options(struct load *self)
                 table->kind == KIND_LIVE ? "live table" : "source");
 }
 
+/* A dry run has all its days in one transaction. Each day of a source may make a partition. */
+static void check_dry_reach(struct load *self)
+{
+    const struct txn *txn = &self->txn;
+    uint64_t partitions = 0;
+    if (!self->options.dry_run || !find_needs(self))
+        return;
+    SCHEMA_EACH (table, txn->schema)
+        if (table->source && is_wanted(self, table))
+            partitions +=
+                kv_count_days(txn->kv, table->source->name,
+                              state_get(txn, table).loaded_through + 1, self->options.day);
+    kv_check_reach(partitions, "give the dry run an earlier day, or one table", txn->err);
+}
+
 /* Notes the run in the transaction. A load that is done ends the pause that a rollback began. */
 static void record(struct load *self, bool done)
 {
@@ -274,6 +289,7 @@ static void run_load(struct load *self, dw_store *store, dw_error *err)
     for (bool done = false;
          !done && (self->options.dry_run ? txn_write_dry : txn_write)(&self->txn, store, err);) {
         check_options(self);
+        check_dry_reach(self);
         self->run.day = committed.day = self->options.day;
         if (failed(err) || (self->options.scheduled && globals_get(&self->txn).paused))
             break;

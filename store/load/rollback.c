@@ -21,6 +21,16 @@ static void roll_back(const struct txn *txn, const struct relation *relation, dw
     list_day(list, state.loaded_through);
 }
 
+/* A zipper or snapshot table that goes back before its first day is emptied, which has no limit. */
+static void check_reach(const struct txn *txn, dw_day day)
+{
+    uint64_t partitions = 0;
+    SCHEMA_EACH (table, txn->schema)
+        if (relation_is_loaded(table) && (!table->source || state_get(txn, table).first_day <= day))
+            partitions += kv_count_days(txn->kv, table->name, day + 1, DAY_LAST);
+    kv_check_reach(partitions, "roll back to a later day first", txn->err);
+}
+
 dw_status dw_rollback(dw_store *store, dw_day day, dw_rows **report, dw_error *err)
 {
     static const char *const names[] = {"run", "table", "was_through", "through"};
@@ -32,6 +42,7 @@ dw_status dw_rollback(dw_store *store, dw_day day, dw_rows **report, dw_error *e
     struct txn txn;
     if (!txn_write(&txn, store, err))
         return list_deliver(list, report, err);
+    check_reach(&txn, day);
     run_put(&txn, &run);
     SCHEMA_EACH (table, txn.schema)
         if (relation_is_loaded(table))

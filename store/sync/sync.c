@@ -250,7 +250,7 @@ dw_status dw_sync_save(dw_sync *self, const char *position, dw_instant current, 
 
 bool dw_sync_due(const dw_sync *self)
 {
-    return self->ingest->txn.kv;
+    return ingest_is_due(self->ingest);
 }
 
 dw_counts dw_sync_counts(const dw_sync *self)

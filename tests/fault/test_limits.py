@@ -103,6 +103,17 @@ def test_a_route_past_a_limit(texts, sink, columns, limit):
     assert limit in done.stderr.decode().replace(",", "")
 
 
+@pytest.mark.parametrize("option", ["--strict", "--dry-run"])
+def test_one_commit_of_too_many_partitions(w, option):
+    tables, days = range(100), range(1, 1312)
+    w.define({"timezone": "Asia/Shanghai", "tables": {},
+              "sources": {f"s{n}": {"from": f"t{n}", "key": ["id"], "columns": {"id": "int"}} for n in tables}})
+    lines = (event("insert", at(d), {"id": 1}, "TABLE") + "\n" for d in days)
+    path = w.file("events.jsonl", "".join(line.replace("TABLE", f"t{n}") for line in lines for n in tables))
+    assert "more than 131,072 partitions" in capped(w, "ingest", option, path, status=4).stderr.decode()
+    assert w.rows("scan", "s0") == []
+
+
 def test_a_store_that_outgrows_its_map_says_how_to_widen_it(texts):
     lines = "\n".join(row(str(key), "x" * 1000) for key in range(3000))
     texts.env["DW_MAP_SIZE"] = str(MIB)

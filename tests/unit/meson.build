@@ -1,7 +1,7 @@
 cmocka = dependency('cmocka', required: false, disabler: true)
 
 foreach module : ['api', 'base', 'catalog', 'decide', 'definition', 'json', 'kv', 'migrate',
-                  'output', 'query', 'schedule',
+                  'output', 'query', 'reach', 'schedule',
                   'value', 'verify']
   name = 'test_' + module
   test(name, executable(name, name + '.c', include_directories: store_include,
