@@ -22,6 +22,8 @@ static const dw_wording DWCTL_WORDING[] = {
     {"unknown table \"%.200s\"", "unknown table \"%.200s\"; `dwctl status` lists the tables"},
     {"is left out; put it back, or allow drops to delete it with its data",
      "is left out; put it back, or pass --drop to delete it with its data"},
+    {"a view keeps no rows; allow drops to delete them",
+     "a view keeps no rows; pass --drop to delete them"},
     {"there is no store in \"%s\"", "there is no store in \"%s\"; `dwctl init` creates one"},
     {"could have a decimal mark or a thousands separator",
      "could have a decimal mark or a thousands separator: see --decimal-comma"},

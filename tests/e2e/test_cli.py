@@ -49,7 +49,7 @@ def loaded(w):
     ("scan z --strict", "scan has no option '--strict'"),
     ("--stoer x status", "'--stoer' is not an option of every command; did you mean '--store'?"),
     ("scan z --format cvs", "not 'cvs'; did you mean 'csv'?"),
-    ("export z out --format jsonl", "--format takes hive or csv, not 'jsonl'"),
+    ("export z out --format jsonl", "--format takes hive, csv, parquet, sqlite or events, not 'jsonl'"),
     ("load --date", "--date needs a value"),
     ("load --date --dry-run", "--date needs a value"),
     ("load --date=", "--date needs a value"),
@@ -66,7 +66,7 @@ def loaded(w):
     ("runs --limit 99999999999999999999", "not '99999999999999999999'"),
     ("scan z --spreadsheet", "--spreadsheet needs --format csv"),
     ("serve --topic t", "--topic needs --kafka BROKERS"),
-    ("init", "init needs --preset NAME or --definition FILE"),
+    ("init", "init needs --upstream URL, --preset NAME or --definition FILE"),
     ("init --definition absent.json", "cannot open 'absent.json'"),
     ("init --definition .", "Is a directory"),
     ("init --definition /dev/zero", "limit of 16 MiB"),
@@ -128,8 +128,13 @@ def test_help_is_asked_for_in_three_ways(w):
     assert w.run("route", "--help").stdout.count(b"dwctl route ") == 3
 
 
-def test_every_command_has_an_example_that_works(w):
-    """Each runs in a copy of one folder. Those of `serve` do not end; test_serve_hands_over covers its grammar."""
+@pytest.mark.servers("mariadb")
+def test_every_command_has_an_example_that_works(w, db):
+    """Each runs in a copy of one folder, with the test's own server in the place of db1.
+
+    Those of `serve` do not end; test_serve_hands_over covers its grammar.
+    """
+    db.sql("create table users (id int primary key, phone text); insert into users values (1, '138')")
     base, names = w.folder / "base", command_names(w)
     base.mkdir()
     shutil.copy(ROOT / "docs/examples/shop.jsonl", base)
@@ -137,6 +142,7 @@ def test_every_command_has_an_example_that_works(w):
     (base / "keys.csv").write_text("1,2020-06-14\n2\n")
     fresh = "rm -r warehouse"
     before = {"init": fresh, "route rm": "dwctl route add t brands --columns id",
+              "sync": f"{fresh}; dwctl init --upstream {db.url}; dwctl sync --history",
               "import": f"dwctl export dim_user_info users; {fresh}; dwctl init --preset gmall"}
 
     def run(script, folder):
@@ -152,7 +158,9 @@ def test_every_command_has_an_example_that_works(w):
         assert examples and max(map(len, page.splitlines())) <= 80, page
         for example in examples if name != "serve" else ():
             folder = shutil.copytree(base, w.folder / "copy")
-            done = run(f"{before.get(name, ':')}; {example}", folder)
+            local = example.replace("mysql://reader@db1/shop", db.url)
+            assert "://" not in local.replace(db.url, "")
+            done = run(f"{before.get(name, ':')}; {local}", folder)
             assert done.returncode == ("--check" in example), f"{example}: {done.stderr}"
             shutil.rmtree(folder)
 
@@ -175,8 +183,9 @@ def test_completion(loaded):
         return " ".join(sorted(done.stdout.split()))
 
     want = {"ro": "rollback route", "route ": "add ls rm", "help hi": "history", "get z --a": "--as-of --at",
-            "--st": "--store", "route add t --de": "--deletes", "scan --format ": "csv json jsonl table tsv",
-            "export --format = ": "csv hive", "scan --format csv ": "s z", "forget ": "s", "get z ": "", "status ": ""}
+            "--st": "--store", "route add t --de": "--deletes", "scan --format ": "csv json jsonl parquet table tsv",
+            "export --format = ": "csv events hive parquet sqlite",
+            "scan --format csv ": "s z", "forget ": "s", "get z ": "", "status ": ""}
     assert {line: offers(line) for line in want} == want
 
 

@@ -32,8 +32,9 @@ def test_every_part_is_installed(installed):
     assert output(installed(program.lstrip("/")), "--version").startswith("dwctl ")
 
 
-def test_the_libraries_show_exactly_the_header(installed):
-    declared = set(re.findall(r"^DW_API .*?\b(dw_\w+)\(", installed("dwstore.h").read_text(), re.M))
+def test_the_libraries_show_exactly_the_headers(installed):
+    headers = installed("dwstore.h").read_text() + installed("dwsync.h").read_text()
+    declared = set(re.findall(r"^DW_API [^(]*?\b(dw_\w+)\(", headers, re.M))
     for scope, library in (("--dynamic", "libdwstore.so"), ("--extern-only", "libdwstore.a")):
         listing = output("nm", scope, "--defined-only", installed(library))
         assert set(re.findall(r"^[0-9a-f]+ [B-Z] (\w+)", listing, re.M)) == declared
