@@ -1,5 +1,6 @@
 """The command line itself: its grammar, its help, its streams and its exit statuses."""
 
+import gzip
 import json
 import os
 import re
@@ -140,6 +141,8 @@ def test_every_command_has_an_example_that_works(w, db):
     shutil.copy(ROOT / "docs/examples/shop.jsonl", base)
     (base / "users.csv").write_text("id,nick_name\n4,Ada\n")
     (base / "keys.csv").write_text("1,2020-06-14\n2\n")
+    (base / "gmall.sql.gz").write_bytes(gzip.compress(
+        b"CREATE TABLE `user_info` (`id` bigint, PRIMARY KEY (`id`));\nINSERT INTO `user_info` VALUES (1);\n"))
     fresh = "rm -r warehouse"
     before = {"init": fresh, "route rm": "dwctl route add t brands --columns id",
               "sync": f"{fresh}; dwctl init --upstream {db.url}; dwctl sync --history",
@@ -161,7 +164,7 @@ def test_every_command_has_an_example_that_works(w, db):
             local = example.replace("mysql://reader@db1/shop", db.url)
             assert "://" not in local.replace(db.url, "")
             done = run(f"{before.get(name, ':')}; {local}", folder)
-            assert done.returncode == ("--check" in example), f"{example}: {done.stderr}"
+            assert done.returncode == ("--check" in example or name == "diff"), f"{example}: {done.stderr}"
             shutil.rmtree(folder)
 
 
