@@ -389,7 +389,7 @@ const command commands[] = {
             USE(OPT_PARAM),
         },
         .examples = {"dwctl query \"select count(*) from dim_user_info('2020-06-15')\"",
-                     "dwctl query --as-of 2020-06-15 --param id=1 \"select * from dim_user_info where id = :id\""},
+                     "dwctl query --param id=1 \"select * from dim_user_info where id = :id\""},
     },
     {
         .name = "describe", RUN(cmd_describe),
