@@ -24,12 +24,6 @@ struct scan_range {
     dw_day horizon;
 };
 
-/* For txn_read's `prepare`: asks for the parts that scans of the relation read, among its
- * partitions only those in [dt_from, dt_through] (DW_DAY_NONE is no bound). A scan that is `exact`
- * or `as_of` a day needs them all. */
-void scan_ask(const struct txn *txn, const struct relation *relation, dw_day dt_from,
-              dw_day dt_through);
-
 /* Fails the transaction (DW_USAGE) unless the relation can be read as of the day: a source, a live
  * table and a snapshot before its seal cannot. */
 bool scan_check_as_of(const struct txn *txn, const struct relation *relation, dw_day as_of);

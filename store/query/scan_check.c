@@ -4,19 +4,6 @@
 #include "query/scan.h"
 #include "table/past.h"
 
-void scan_ask(const struct txn *txn, const struct relation *relation, dw_day dt_from,
-              dw_day dt_through)
-{
-    struct buf days = {.err = txn->err};
-    kv_days(txn->kv, relation->name, dt_from, dt_through ? dt_through : DW_DAY_OPEN, &days);
-    for (size_t i = 0; i < BUF_COUNT(&days, struct kv_day); i++)
-        kv_partition(txn->kv, relation->name, BUF_ITEMS(&days, struct kv_day)[i].day);
-    buf_free(&days);
-    struct finder finder;
-    if (relation->kind != KIND_SOURCE && !relation_is_view(relation))
-        finder_open(&finder, txn, relation);
-}
-
 bool scan_check_as_of(const struct txn *txn, const struct relation *relation, dw_day as_of)
 {
     if (as_of == DW_DAY_NONE)

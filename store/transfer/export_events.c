@@ -97,7 +97,7 @@ static void add_line(struct lines *self, struct record event)
     void *room = failed(line->err)
                      ? NULL
                      : sorter_add(self->by_arrival, bytes_of(arrival, sizeof arrival), line->size);
-    if (room)
+    if (room && line->data)
         put_bytes(room, buf_view(line));
     if (sorter_full(self->by_arrival))
         sorter_spill(self->by_arrival);
