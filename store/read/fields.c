@@ -107,6 +107,9 @@ static void split_escaped(struct fields *fields, dw_input_kind kind, uint8_t sep
     uint8_t *out = fields->text.data;
     for (const uint8_t *at = record.data;; at++) {
         const uint8_t *raw = at, *text = out;
+        /* That is how dwctl keeps a U+FEFF from being taken for a byte-order mark. */
+        if (at < end && *at == '\\')
+            at += bytes_start(bytes_of(at, (size_t)(end - at)), bytes_text("\\\ufeff"));
         for (; at < end && *at != separator; at++) {
             int byte = *at == '\\' && at + 1 < end ? unescaped(kind, separator, at[1]) : -1;
             *out++ = byte < 0 ? *at : (uint8_t)byte;

@@ -76,6 +76,25 @@ static void add_entry(struct import *import, const struct found *parent, const c
     }
 }
 
+/* A transactional table keeps the folders that `base_N` has superseded until Hive's cleaner has
+ * run: older bases, and deltas up to write N. Names come in order, so bases before deltas. */
+static void check_not_superseded(struct import *import, const char *folder, const char *name,
+                                 long long *base)
+{
+    bool is_base = strncmp(name, "base_", 5) == 0;
+    const char *digits = is_base ? name + 5 : strncmp(name, "delta_", 6) == 0 ? name + 6 : "";
+    if (*digits < '0' || *digits > '9')
+        return;
+    long long write = strtoll(digits, NULL, 10);
+    if (*base >= 0 && (is_base || write <= *base))
+        err_set(import->err, DW_DATA,
+                "%s has folders of a transactional table that its newest base_N has superseded: "
+                "copy the table to one that is not transactional, and import that",
+                folder);
+    if (is_base)
+        *base = write;
+}
+
 static void add_folder(struct import *import, struct found folder, struct buf *folders)
 {
     struct dirent **entries;
@@ -86,7 +105,9 @@ static void add_folder(struct import *import, struct found folder, struct buf *f
         err_system(import->err, errno, "cannot read %s", folder.path);
         return;
     }
+    long long base = -1;
     for (int i = 0; i < count; i++) {
+        check_not_superseded(import, folder.path, entries[i]->d_name, &base);
         if (!failed(import->err))
             add_entry(import, &folder, entries[i]->d_name, folders);
         free(entries[i]);

@@ -58,6 +58,13 @@ static bool find_fields(struct parser *parser, const struct json *data)
     return true;
 }
 
+/* Spark, in the UTC session that keeps wall-clock times as they are, writes them with a `Z`. */
+static struct json as_wall_clock(struct json field)
+{
+    field.text.size -= field.text.size > 1 && field.text.data[field.text.size - 1] == 'Z';
+    return field;
+}
+
 static bool parse_cells(struct parser *parser)
 {
     struct import *import = parser->import;
@@ -66,7 +73,13 @@ static bool parse_cells(struct parser *parser)
     err_clear(&why);
     for (size_t i = 0; i < import->table->column_count; i++) {
         const struct column *column = &parser->shape.columns[i];
-        if (value_parse(&column->type, parser->fields[i], &rules, &parser->cells[column->slot],
+        struct json wall;
+        const struct json *field = parser->fields[i];
+        if (column->type.id == DW_TIMESTAMP) {
+            wall = as_wall_clock(*field);
+            field = &wall;
+        }
+        if (value_parse(&column->type, field, &rules, &parser->cells[column->slot],
                         &parser->rooms[i], &why))
             continue;
         if (why.code == DW_DATA)
@@ -176,7 +189,8 @@ static void note_backslashes(struct parser *parser)
     const uint8_t *text = parser->chunk.text.data, *end = text + parser->chunk.text.size;
     for (const uint8_t *at = text; at < end && (at = memchr(at, '\\', (size_t)(end - at))); at++) {
         uint8_t next = at + 1 < end ? *++at : '\n';
-        if (next && strchr("\\nrt\t\001", next)) {
+        if ((next && strchr("\\nrt\t\001", next)) ||
+            bytes_start(bytes_of(at, (size_t)(end - at)), bytes_text("\ufeff"))) {
             parser->escaped = true;
         } else if (next != 'N' && !parser->stray.line) {
             parser->stray = parser->place;
@@ -214,6 +228,15 @@ static bool ends_with(const char *text, const char *end)
 static void read_file(struct parser *parser, const struct import_file *file)
 {
     struct import *import = parser->import;
+    /* Only their names tell Hadoop's own compressed files. */
+    if (ends_with(file->path, ".deflate") || ends_with(file->path, ".snappy") ||
+        ends_with(file->path, ".lz4")) {
+        err_set(import->err, DW_DATA,
+                "%s is compressed with Hadoop's codec %s, not gzip: unpack it with `hadoop fs "
+                "-text`, or copy the table with hive.exec.compress.output=false",
+                file->path, strrchr(file->path, '.') + 1);
+        return;
+    }
     bool csv = ends_with(file->path, ".csv") || ends_with(file->path, ".csv.gz");
     dw_reading reading = {.kind = csv ? DW_INPUT_CSV : DW_INPUT_HIVE};
     struct input *input = input_open(file->path, &reading, &parser->shape, import->err);

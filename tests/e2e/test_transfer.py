@@ -191,6 +191,9 @@ def test_folders_that_are_no_table(w):
         ({"dt=20200614/0": [row]}, "no partition"),
         ({f"dt={OPEN}/0": [row], "_temporary/0": []}, "not finished"),
         ({"_SUCCESS": []}, "no rows"),
+        ({f"dt={OPEN}/000000_0.deflate": [row]}, "000000_0.deflate is compressed with Hadoop's codec deflate"),
+        ({f"dt={OPEN}/base_0000001/0": [row], f"dt={OPEN}/base_0000002_v7/0": []}, "superseded"),
+        ({f"dt={OPEN}/delta_0000002_0000002_0000/0": [row], f"dt={OPEN}/base_0000002/0": []}, "superseded"),
         ({f"dt={OPEN}/0.csv": [["id,start_date,end_date"], [f"1,{day(1)},{OPEN}"]]}, "no column 'v'"),
     ]:
         assert said in w.messages("import", "z", layout(w, partitions), "--date", day(1), status=3)
@@ -198,6 +201,41 @@ def test_folders_that_are_no_table(w):
     (folder / f"dt={OPEN}/000000_0").write_bytes(b"ORC\x0a\xff\xfe\x00\x12\n")
     assert "Hive text" in w.messages("import", "z", folder, "--date", day(1), status=3)
     w.run("import", "z", w.folder / "nowhere", "--date", day(1), status=2)
+
+
+def test_a_base_and_its_later_deltas_are_read(w):
+    w.init()
+    folder = layout(w, {f"dt={OPEN}/{name}/0": [(key, "a", day(1), OPEN)]
+                        for key, name in enumerate(["base_0000002", "delta_0000003_0000003_0000"])})
+    w.run("import", "z", folder, "--date", day(1))
+    assert [row["id"] for row in w.rows("scan", "z")] == [0, 1]
+
+
+def test_sparks_z_marks_a_wall_clock_time(w):
+    w.init({"id": "int", "t": "timestamp", "v": "text"})
+    times = ["2020-06-14T23:00:00.000Z", "2020-06-14T23:00:00.000+08:00", "2020-06-14 15:00:00+00"]
+    rows = [(n, time, "Z", day(1), OPEN) for n, time in enumerate(times)]
+    w.run("import", "z", layout(w, versions(*rows)), "--date", day(1))
+    assert [(row["t"], row["v"]) for row in w.rows("scan", "z")] == [("2020-06-14 23:00:00", "Z")] * 3
+
+
+@pytest.mark.parametrize("form", ["csv", "tsv", "hive"])
+def test_text_that_starts_like_a_byte_order_mark_comes_back(w, form):
+    columns, values = {"v": "text", "id": "int"}, ["\ufeffa", "b\n", "\ufeff"]
+    w.init(columns)
+    w.ingest(*(event("insert", at(1), {"id": n, "v": v}) for n, v in enumerate(values)))
+    w.load(1)
+    if form == "tsv":
+        path = w.file("out.tsv", w.run("scan", "z", "--columns", "v,id", "--format", form).stdout)
+        commands = [("ingest", "--source", "s", path), ("load",)]
+    else:
+        w.run("export", "z", w.folder / "out", "--format", form)
+        commands = [("import", "z", w.folder / "out")]
+    w.store = w.folder / "second"
+    w.init(columns)
+    for command in commands:
+        w.run(*command, "--date", day(1))
+    assert [row["v"] for row in w.rows("scan", "z")] == values
 
 
 def test_only_an_empty_table_takes_an_import(w):

@@ -85,8 +85,12 @@ static uint8_t *put_text(uint8_t *out, const dw_value *value, unsigned where, bo
     for (size_t i = 0; i < text.size; i++)
         seen |= SPECIAL[out[i] = text.data[i]];
     bool apostrophe = spreadsheet && value->type == DW_TEXT && looks_like_formula(text, where);
-    if (text.size && !(seen & where) && !apostrophe)
+    /* Bare at the start of a line, U+FEFF would be read as a byte-order mark, and dropped. */
+    bool marked = bytes_start(text, bytes_text("\ufeff"));
+    if (text.size && !(seen & where) && !apostrophe && !marked)
         return out + text.size;
+    if (marked && !(where & IN_CSV))
+        *out++ = '\\';
     return where & IN_CSV ? put_quoted(out, text, apostrophe)
                           : put_escaped(out, text, apostrophe, where);
 }
