@@ -39,7 +39,8 @@ const term exit_terms[] = {
 
 static const choice formats[] = {
     {"table", DW_FORMAT_TABLE}, {"jsonl", DW_FORMAT_JSONL}, {"json", DW_FORMAT_JSON},
-    {"csv", DW_FORMAT_CSV}, {"tsv", DW_FORMAT_TSV}, {"parquet", DW_FORMAT_PARQUET}, {0},
+    {"csv", DW_FORMAT_CSV}, {"tsv", DW_FORMAT_TSV}, {"parquet", DW_FORMAT_PARQUET},
+    {"xlsx", DW_FORMAT_XLSX}, {0},
 };
 static const choice part_formats[] = {
     {"hive", DW_FORMAT_HIVE}, {"csv", DW_FORMAT_CSV}, {"parquet", DW_FORMAT_PARQUET},
@@ -67,7 +68,8 @@ const option options[OPTION_COUNT] = {
     [OPT_OPEN_END] = VALUE("open-end", DAY, "DAY",
         "print this day in place of `9999-99-99`, for tools that need a real date"),
     [OPT_SPREADSHEET] = FLAG("spreadsheet",
-        "in CSV and TSV, keep a value such as `=1+1` text when a spreadsheet opens it"),
+        "in CSV and TSV, keep a value such as `=1+1` text when a spreadsheet opens it; "
+        "`--format xlsx` also keeps `0701` and long ids"),
     [OPT_HELP] = FLAG("help", "explain the command"),
     [OPT_VERSION] = FLAG("version", "print the version"),
     [OPT_PRESET] = VALUE("preset", TEXT, "NAME", "use a built-in definition: `gmall`"),

@@ -176,7 +176,8 @@ typedef enum dw_format {
     DW_FORMAT_JSON,    /* one array of objects */
     DW_FORMAT_PARQUET, /* one file; the open end is 9999-12-31 unless `open_end` is given */
     DW_FORMAT_SQLITE,  /* for an export only */
-    DW_FORMAT_EVENTS   /* for an export only: a source's events, as lines that an ingest reads */
+    DW_FORMAT_EVENTS,  /* for an export only: a source's events, as lines that an ingest reads */
+    DW_FORMAT_XLSX     /* a workbook of one sheet; the open end is as for Parquet */
 } dw_format;
 
 typedef struct dw_output {

@@ -1,12 +1,15 @@
-"""Exports as Parquet and SQLite: which files are written, kept and removed. tests/peers reads the Parquet."""
+"""Parquet, SQLite and workbooks: which files are written, kept and removed. tests/peers reads them."""
 
 import fcntl
+import io
 import json
 import os
 import signal
 import sqlite3
 import time
+import zipfile
 from contextlib import closing
+from xml.etree import ElementTree
 
 import pytest
 
@@ -126,6 +129,22 @@ def test_a_result_that_no_type_holds_names_the_cast(history):
     sql = "select 9007199254740993 as n union all select 0.5"
     done = history.run("query", sql, "--format", "parquet", status=2)
     assert done.stdout == b"" and b"'n'" in done.stderr and b"cast(" in done.stderr
+
+
+@pytest.mark.parametrize("sql, cause", [
+    ("select printf('%.*c', 32768, 'x') as long", "'long' in row 2 does not fit"),
+    ("with recursive c(n) as (select null union all select n from c) select n from c", "1,048,575 rows")])
+def test_what_a_sheet_cannot_hold_is_refused(history, sql, cause):
+    done = history.run("query", sql, "--format", "xlsx", status=2)
+    assert cause in done.stderr.decode() and not zipfile.is_zipfile(io.BytesIO(done.stdout))
+
+
+def test_a_workbook_is_a_sound_archive_of_xml(w):
+    load_typed(w)
+    with zipfile.ZipFile(io.BytesIO(w.run("scan", "z", "--format", "xlsx").stdout)) as book:
+        parts = {name: ElementTree.fromstring(book.read(name)) for name in book.namelist()}
+    texts = [text.text for text in parts["xl/worksheets/sheet1.xml"].iterfind(".//{*}t")]
+    assert {'文 "本"', "0705_x0000_\n🙂", str(2**63 - 1), "1582-10-10"} <= set(texts)
 
 
 def test_sqlite_has_every_type_and_an_index(w):

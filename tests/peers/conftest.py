@@ -1,1 +1,1 @@
-"""Tests against programs that only conda-forge has. `./dev peers` runs them, and `./dev test` does not."""
+"""Tests against other programs, most from conda-forge. `./dev peers` runs them, and `./dev test` does not."""

@@ -146,7 +146,7 @@ bool format_open(struct format *format, const dw_rows *rows, const dw_output *ou
 {
     *format = (struct format){
         .output = *output, .width = rows->width, .names = rows->names, .keys = {.err = err}};
-    if ((unsigned)output->format > DW_FORMAT_PARQUET)
+    if ((unsigned)output->format > DW_FORMAT_PARQUET && output->format != DW_FORMAT_XLSX)
         return err_set(err, DW_USAGE, "%d is not a dw_format for rows", (int)output->format);
     if (output->open_end < DW_DAY_NONE || output->open_end > DW_DAY_OPEN)
         return err_set(err, DW_USAGE, "%d is not a dw_day", output->open_end);

@@ -10,6 +10,7 @@
 #include "base/pipeline.h"
 #include "query/output/aligned.h"
 #include "query/output/parquet.h"
+#include "query/output/xlsx.h"
 
 enum { JOBS = 8, JOB_ROWS = 1024, JOB_BYTES = 2 << 20 };
 
@@ -142,6 +143,8 @@ dw_status dw_rows_write(dw_rows *rows, const dw_output *output, dw_error *err)
             aligned_write(&writer.format, rows, err);
         else if (output->format == DW_FORMAT_PARQUET)
             parquet_write(&writer.format, rows, err);
+        else if (output->format == DW_FORMAT_XLSX)
+            xlsx_write(&writer.format, rows, err);
         else
             write_lines(&writer, err);
     }
