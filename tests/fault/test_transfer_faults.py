@@ -1,6 +1,7 @@
 """A query, an export and an import, with each of their allocations, writes and syncs failing in turn."""
 
 import shutil
+import signal
 
 import pytest
 
@@ -51,6 +52,41 @@ def test_an_export_is_whole_or_not_there(loaded, shim, rng, kind):
     files = [{path: path.is_file() and path.read_bytes() for path in out.rglob("*")} if done.returncode == 0 else None
              for done in strike_each(loaded, shim, rng, kind, ["export", "z", out], lambda: shutil.rmtree(out, True))]
     assert None in files and all(found in (None, files[0]) for found in files)
+
+
+def readable(path):
+    """What a reader would take: an export's hidden names start with `_` or `.`."""
+    found = [path] if path.is_file() else path.rglob("*")
+    return {file: file.read_bytes() for file in found
+            if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path.parent).parts)}
+
+
+@pytest.mark.parametrize("what, form", [("--all", "parquet"), ("--all", "sqlite"), ("s", "events")])
+@pytest.mark.parametrize("kind", ["write", "sync"])
+@pytest.mark.parametrize("earlier", [False, True])
+def test_a_killed_export_leaves_only_whole_files_and_an_update_ends_it(loaded, shim, what, form, kind, earlier):
+    w, place, saved = loaded, loaded.folder / "place", loaded.folder / "saved"
+    words = ["export", what, place / "out", "--format", form, "--update"]
+    place.mkdir()
+    if earlier:
+        w.run(*words)
+    shutil.copytree(place, saved)
+    old = readable(place / "out")
+    w.run("forget", "s", 1)
+    w.ingest(event("update", at(3), {"id": 0, "g": 7}))
+    w.load(3)
+    with shim.striking(kind):
+        w.run(*words)
+    new, calls = readable(place / "out"), shim.calls()
+    assert calls and new != old
+    for nth in range(1, calls + 1):
+        shutil.rmtree(place)
+        shutil.copytree(saved, place)
+        with shim.striking(kind, nth, "kill"):
+            w.run(*words, status=-signal.SIGKILL)
+        assert readable(place / "out").items() <= old.items() | new.items()
+        w.run(*words)
+        assert readable(place / "out") == new and not list(place.rglob("*.tmp"))
 
 
 @pytest.mark.parametrize("kind", CAUSES)

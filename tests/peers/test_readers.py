@@ -53,6 +53,18 @@ def test_an_export_has_every_type(w, reader):
     assert {str(row["dt"]) for row in rows} == {"9999-12-31"}
 
 
+def test_an_update_takes_a_forgotten_key_out_of_every_partition(w):
+    w.init()
+    put(w, *((n, key, f"{key} on {n}") for n in (1, 2, 3) for key in (1, 2)), (2, 3, "x"))
+    w.load(3)
+    keys = []
+    for _ in range(2):
+        w.run("export", "--all", w.folder / "out", "--format", "parquet", "--update")
+        keys.append(sorted(pyarrow.parquet.read_table(w.folder / "out/z")["id"].to_pylist()))
+        w.run("forget", "s", 2, status=None)
+    assert keys == [[1, 1, 1, 2, 2, 2, 3], [1, 1, 1, 3]]
+
+
 @pytest.mark.parametrize("reader", STREAM_READERS)
 def test_a_stream_has_every_type(w, reader):
     load_typed(w)
