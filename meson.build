@@ -53,6 +53,7 @@ python = import('python').find_installation('python3', required: false)
 install_data('cli/python/dwstore.py',
   install_dir: get_option('prefix') == '/usr' or not python.found() ? 'lib/python3/dist-packages'
     : 'lib/python' + python.language_version() / 'dist-packages')
+install_data('cli/spark/load.py', install_dir: get_option('datadir') / 'dwctl/spark')
 install_headers('include/dwstore.h', 'include/dwsync.h')
 
 manual = get_option('datadir') / 'doc/dwctl'

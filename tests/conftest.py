@@ -45,6 +45,19 @@ def w(dwctl):
             shutil.rmtree(folder)
 
 
+@pytest.fixture(scope="module")
+def installed(dwctl, tmp_path_factory):
+    """Finds an installed file by the end of its path."""
+    root = tmp_path_factory.mktemp("root")
+    subprocess.run(["meson", "install", "--quiet", "-C", dwctl.parent, "--destdir", root], check=True)
+
+    def find(pattern):
+        (path,) = root.rglob(pattern)
+        return path
+
+    return find
+
+
 @pytest.fixture(scope="session", params=KINDS)
 def kind(request):
     return request.param

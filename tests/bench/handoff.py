@@ -4,10 +4,12 @@
 The export must take no longer than DuckDB's COPY of the same rows, from its own database file to zstd Parquet, for
 files at most 1.2 times as large and in under 1 GiB of heap. An update with no change must take a tenth of that at most.
 The Arrow stream must be as fast as `scan` to CSV, and `lookup` take at most 1.5 times as long as `get --keys`.
+Last, Spark and dwctl each load one more day, which has no bound: it shows what moving to Spark costs.
 The Python figures leave out starting Python and making its lists of keys.
 """
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -31,7 +33,7 @@ with dwstore.open("store") as dw:
 
 
 def load_day(args, n, events):
-    common.measure(common.dwctl(args, "ingest", events), common.dwctl(args, "load", "--date", common.day(n)))
+    return common.timed(common.dwctl(args, "ingest", events), common.dwctl(args, "load", "--date", common.day(n)))
 
 
 def one_round(args, keys, rows):
@@ -53,12 +55,29 @@ def one_round(args, keys, rows):
     return found
 
 
+def next_day(args, events):
+    """The seconds that Spark and dwctl take for it."""
+    common.measure(common.dwctl(args, "export", "--all", "lake", "--format", "parquet"))
+    folder = args.python.parent
+    spark = common.timed([
+        "env", f"PATH={folder}:{os.environ['PATH']}", "SPARK_LOCAL_IP=127.0.0.1", "sh", "-c", '"$@" 2>spark.log', "-",
+        "spark-submit", "--master=local[*]", "--driver-memory=4g", "--conf=spark.ui.enabled=false",
+        f"--conf=spark.local.dir={Path.cwd()}", common.ROOT / "cli/spark/load.py",
+        "--warehouse", "lake", "--date", common.day(DAYS + 1), "--events", events])
+    ours = load_day(args, DAYS + 1, events)
+    common.measure(common.dwctl(args, "export", TABLE, "ours", "--format", "parquet", "--update"))
+    sums = {subprocess.check_output(common.duckdb(f"select count(*), sum(hash(t)) from '{table}/*/*.parquet' t"))
+            for table in ("ours", f"lake/{TABLE}")}
+    assert len(sums) == 1, "Spark's table differs from dwctl's"
+    return spark, ours
+
+
 def main():
     parser = common.parser(__doc__)
     parser.add_argument("--pairs", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--python", type=Path, default=common.ROOT / "build-tools/readers/bin/python",
-                        help="one that has pyarrow")
+                        help="one that has pyarrow and pyspark")
     args = parser.parse_args()
     with common.scratch(args):
         data = common.Data(args)
@@ -70,6 +89,7 @@ def main():
         same_rows = "create table t as from read_parquet('ours/*/*.parquet', hive_partitioning = false)"
         common.measure(common.duckdb(same_rows, db="duck.db"))
         rounds = [one_round(args, data.keys(DAYS, args.pairs), rows) for _ in range(args.rounds)]
+        spark, day = next_day(args, data.changes(DAYS + 1))
     found = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]} | {"1 GiB": 1024}
     print(f"{rows:,} rows, the median of {args.rounds}")
     missed = False
@@ -80,6 +100,7 @@ def main():
         ratio = found[ours] / found[peer]
         missed |= ratio > limit
         print(f"{title:26}{found[ours]:9.2f} against {found[peer]:8.2f}: {ratio:.2f}, at most {limit}")
+    print(f"{'a day by Spark, s':26}{spark:9.2f} against {day:8.2f}: {spark / day:.0f}")
     sys.exit(missed)
 
 

@@ -12,19 +12,6 @@ def output(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-@pytest.fixture(scope="module")
-def installed(dwctl, tmp_path_factory):
-    """Finds an installed file by the end of its path."""
-    root = tmp_path_factory.mktemp("root")
-    output("meson", "install", "-C", dwctl.parent, "--destdir", root)
-
-    def find(pattern):
-        (path,) = root.rglob(pattern)
-        return path
-
-    return find
-
-
 def test_every_part_is_installed(installed):
     for pattern in ("libexec/dwsched", "man1/dwctl.1", "man1/dwctl-route-add.1", "completions/dwctl", "docs/sql.md"):
         assert installed(pattern).stat().st_size > 0

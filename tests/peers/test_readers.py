@@ -147,11 +147,11 @@ def test_long_rows_make_small_row_groups_and_large_results_spill(w):
         assert [(row["id"], row["v"][-4:]) for row in file.read().to_pylist()] == [(n, f"{n:04}") for n in range(140)]
 
 
-def test_the_manuals_python_runs(w):
+def test_the_manuals_python_runs_on_what_is_installed(w, installed):
     page = (ROOT / "docs/handoff.md").read_text()
     commands = "\n".join(re.findall(r"^\$ (.*)", page, re.M))
-    env = w.env | {"PATH": f"{w.dwctl.parent}:{w.env['PATH']}", "PYTHONPATH": str(ROOT / "cli/python"),
-                   "DW_LIBRARY": str(w.dwctl.parent / "libdwstore.so"), "PYTHONDONTWRITEBYTECODE": "1"}
+    env = w.env | {"PATH": f"{w.dwctl.parent}:{w.env['PATH']}", "PYTHONPATH": str(installed("dwstore.py").parent),
+                   "LD_LIBRARY_PATH": str(installed("libdwstore.so").parent), "DW_LIBRARY": ""}
     (w.folder / "examples").symlink_to(ROOT / "docs/examples")
     subprocess.run(["bash", "-ec", commands], cwd=w.folder, env=env, check=True)
     program = "\n".join(re.findall(r"```python\n(.*?)```", page, re.S))
