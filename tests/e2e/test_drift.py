@@ -1,8 +1,12 @@
 """An upstream that changes: the troubles that say so, and filling a column backwards."""
 
+import json
+import random
+
 import pytest
 
 from support.harness import at, counts_of, day, event, text_of
+from support.producer import PRODUCERS, Database
 
 COLUMNS = {"id": "int", "level": "int"}
 
@@ -120,3 +124,27 @@ def test_a_refill_brings_back_values_that_did_not_fit_or_had_another_name(w):
     assert [refill(w, lines), refill(w, lines)] == [{"stored": 1, "duplicate": 1}, {"duplicate": 2}]
     w.load(2)
     assert versions(w) == [("a", "1.5", day(1)), (None, None, day(2))]
+
+
+@pytest.mark.parametrize("producer", PRODUCERS)
+def test_a_refill_of_each_producers_history_gives_the_databases_rows(w, producer):
+    database = Database(random.Random(f"{w.seed} {producer}"), producer, days=2)
+
+    def ingest_all(*options):
+        for batch in database.batches:
+            if isinstance(batch, tuple):
+                dump = ("--source", "s", "--input", "jsonl", "--full", "--at", batch[0])
+                w.run("ingest", *options, *dump, stdin=text_of(map(json.dumps, batch[1])))
+            else:
+                w.run("ingest", *options, stdin=text_of(batch))
+        w.load(2)
+
+    w.init(source={"deletes": "apply"})
+    ingest_all()
+    definition = w.definition()
+    definition["sources"]["s"]["columns"]["long"] = "text"
+    w.apply(definition)
+    ingest_all("--refill")
+    for date, rows in database.truth.items():
+        assert w.rows("query", f"select id, v, long from z('{date}') order by id") == rows
+    w.run("verify", "--deep")

@@ -94,6 +94,11 @@ def test_as_heidisql_and_sqlyog_write(w):
     assert values(w) == {1: "a", 2: "b", 3: None}
 
 
+def test_spaces_of_pasted_text(w):
+    w.init()
+    assert ingest(w, f"--\u00a0It's pasted\n{CREATE}INSERT\u00a0INTO t VALUES\u3000(1, 'a');") == {"stored": 1}
+
+
 def test_a_table_with_no_key_is_named(w):
     text = "CREATE TABLE heap (note text, sku_id int, code int UNIQUE); INSERT INTO heap VALUES (NULL, 1, NULL);"
     done = w.run("infer", w.file("dump.sql", text))

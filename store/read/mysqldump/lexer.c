@@ -85,20 +85,6 @@ static size_t version_opening(const uint8_t *at, const uint8_t *end)
                                                      : (size_t)(skip_digits(at + size, end) - at);
 }
 
-/* `at` if no comment starts there. */
-static const uint8_t *comment_end(const uint8_t *at, const uint8_t *end)
-{
-    if (starts(at, end, "/*") && !version_opening(at, end)) {
-        const uint8_t *close = memmem(at + 2, (size_t)(end - at - 2), "*/", 2);
-        return close ? close + 2 : end;
-    }
-    if (*at == '#' || (starts(at, end, "--") && (end - at == 2 || at[2] <= ' '))) {
-        while (at < end && *at != '\n' && *at != '\r')
-            at++;
-    }
-    return at;
-}
-
 /* The size of a space that is not ASCII, as text that was pasted has them; 0 if there is none. A
  * byte-order mark is one too: files that were joined keep theirs. */
 static size_t wide_space(const uint8_t *at, const uint8_t *end)
@@ -106,6 +92,21 @@ static size_t wide_space(const uint8_t *at, const uint8_t *end)
     if (starts(at, end, "\u00a0"))
         return 2;
     return starts(at, end, "\u3000") || starts(at, end, "\ufeff") ? 3 : 0;
+}
+
+/* `at` if no comment starts there. */
+static const uint8_t *comment_end(const uint8_t *at, const uint8_t *end)
+{
+    if (starts(at, end, "/*") && !version_opening(at, end)) {
+        const uint8_t *close = memmem(at + 2, (size_t)(end - at - 2), "*/", 2);
+        return close ? close + 2 : end;
+    }
+    if (*at == '#' ||
+        (starts(at, end, "--") && (end - at == 2 || at[2] <= ' ' || wide_space(at + 2, end)))) {
+        while (at < end && *at != '\n' && *at != '\r')
+            at++;
+    }
+    return at;
 }
 
 static const uint8_t *word_end(const struct script_syntax *syntax, const uint8_t *at,
