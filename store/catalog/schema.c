@@ -58,6 +58,10 @@ static const char *closest_name(const struct schema *schema, const char *name, d
 
 const struct relation *schema_require(const struct schema *schema, const char *name, dw_error *err)
 {
+    if (!name) {
+        err_set(err, DW_USAGE, "no table is named");
+        return NULL;
+    }
     const struct relation *relation = schema_find(schema, name);
     if (relation)
         return relation;

@@ -162,6 +162,8 @@ static const struct export_format *find_format(const dw_export_request *request,
         format++;
     if (format == FORMATS + COUNT_OF(FORMATS))
         err_set(err, DW_USAGE, "an export is Hive text, CSV, Parquet, SQLite or events");
+    else if (!request->path)
+        err_set(err, DW_USAGE, "an export needs a path");
     else if (request->open_end < DW_DAY_NONE || request->open_end > DW_DAY_OPEN)
         err_set(err, DW_USAGE, "%d is not a dw_day", request->open_end);
     else if (!request->table && !format->takes_all)

@@ -104,6 +104,21 @@ static void a_request_of_an_older_or_newer_header_is_read_by_its_size(void **sta
     assert_null(rows);
 }
 
+static void a_request_that_lacks_what_it_needs_is_a_wrong_call(void **state)
+{
+    (void)state;
+    dw_rows *rows = NULL;
+    bool differs = false;
+    dw_diff_request diff = {sizeof diff, .from = 1, .to = 2};
+    dw_export_request export = {sizeof export, .format = DW_FORMAT_PARQUET};
+    assert_int_equal(dw_scan_with(store, NULL, &rows, &err), DW_USAGE);
+    assert_string_equal(err.message, "no table is named");
+    assert_int_equal(dw_query_with(store, NULL, &rows, &err), DW_USAGE);
+    assert_int_equal(dw_diff(store, &diff, &differs, &rows, &err), DW_USAGE);
+    assert_int_equal(dw_export_with(store, &export, &rows, &err), DW_USAGE);
+    assert_int_equal(dw_export_with(store, NULL, &rows, &err), DW_USAGE);
+}
+
 static void types_are_known_without_a_row(void **state)
 {
     (void)state;
@@ -206,6 +221,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_request_of_an_older_or_newer_header_is_read_by_its_size),
+        TEST(a_request_that_lacks_what_it_needs_is_a_wrong_call),
         TEST(types_are_known_without_a_row),
         TEST(a_scan_keeps_to_its_columns_and_keys),
         TEST(cancelling_stops_one_handle),
