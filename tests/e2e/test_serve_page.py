@@ -63,8 +63,9 @@ def test_the_page_shows_the_store_and_a_history_as_text_and_fits_a_phone(w, page
     shop = w.shop()
     Clock(w, "2020-06-22T09:00+08:00")
     lines = [change.line() for change in shop.changes]
-    lines += [user(1, "Lan", "1"), user(3, NICKNAME, "1"), user(6, NICKNAME, "2"), "bad"]
     pictures = os.environ.get("DW_SCREENSHOTS")
+    nickname = "Lanny" if pictures else NICKNAME
+    lines += [user(1, "Lan", "1"), user(3, nickname, "1"), user(6, nickname, "2"), "bad"]
     followed = Path(pictures or w.folder, "cdc.jsonl")  # the page shows this path
     followed.write_text(text_of(lines))
     with Daemon(w, "--follow", followed, "--sql") as daemon:
@@ -83,7 +84,7 @@ def test_the_page_shows_the_store_and_a_history_as_text_and_fits_a_phone(w, page
         look_up(page, "dim_user_info", id=str(BIG_ID))
         page.expect(TITLES, [f"{day(1)} – {day(2)}", f"{day(3)} – {day(5)}", f"{day(6)} – now"])
         assert page.all("#timeline dd")[0] == str(BIG_ID)
-        assert page.all("#timeline mark") == [NICKNAME, "2"]
+        assert page.all("#timeline mark") == [nickname, "2"]
         assert page.all("main script") == []
         page.wait_for("#note", "stale")
         page.submit("#statement", "select * from dwd_refund_payment limit 2")

@@ -4,7 +4,7 @@
  * 1. Literals. SQLite rounds a long number as it reads it, and keeps no spelling; exact.h must know
  *    if it has become the double of another decimal.
  * 2. COLLATE. SQLite turns an OR of equalities into an IN, and then reports its collation as
- * BINARY. If the word appears anywhere, no table takes an IN.
+ *    BINARY. If the word appears anywhere, no table takes an IN.
  * 3. `(a, b) IN`. Its columns are reported as plain equalities, yet compared under the wrong
  *    affinity. If it appears anywhere, no table takes a text column's equality with a variable.
  * 4. Types. SQLite tells the declared type of a bare column only. So a copy of the statement, with
