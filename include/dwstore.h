@@ -631,7 +631,7 @@ DW_API dw_status dw_schedule_at(dw_store *store, dw_instant now, dw_schedule *sc
                                 dw_error *err);
 
 /* A row, `trouble`, for each thing that needs attention; none if all is well. The age of the
- * newest event counts only if `max_lag_seconds` is positive. */
+ * newest event, and each upstream's lag, count only if `max_lag_seconds` is positive. */
 DW_API dw_status dw_check(dw_store *store, int64_t max_lag_seconds, dw_rows **rows, dw_error *err);
 
 /* Reads a time in the warehouse's zone, or with an offset. DW_USAGE if it is none. */

@@ -92,7 +92,9 @@ enum {
     /* What has happened to it since the table was last read. */
     DW_COLUMN_ADDED = 2,
     DW_COLUMN_RETYPED = 4,
-    DW_COLUMN_JOINED_KEY = 8
+    DW_COLUMN_JOINED_KEY = 8,
+
+    DW_COLUMN_KEY = 16 /* it is in the table's key */
 };
 
 /* Forgets the table's columns, and adds one: each row that follows has a value for each. `type` is
@@ -102,7 +104,8 @@ DW_API dw_status dw_sync_column(dw_sync_table *table, const char *name, const ch
                                 unsigned flags, dw_error *err);
 
 /* Right after a save: adds and widens columns of the table's sources that have "schema": "follow",
- * as dw_apply would. What it cannot follow goes to `notice`; DW_STORE if that is the key. */
+ * as dw_apply would. What it cannot follow goes to `notice`; DW_STORE if that is the key. So does
+ * a column of the table's key that is not in a source's. */
 DW_API dw_status dw_sync_follow(dw_sync_table *table, dw_error *err);
 
 /* ---- Transactions ---------------------------------------------------------------------------- */

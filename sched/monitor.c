@@ -16,7 +16,8 @@ const struct gauge_text GAUGES[GAUGE_COUNT] = {
 struct entry {
     struct entry *next;
     struct input_state state;
-    bool unstored; /* the store has another trouble than this, or none */
+    dw_instant current; /* see monitor_current */
+    bool unstored;      /* the store has another trouble than this, or none */
 };
 
 struct monitor {
@@ -198,12 +199,25 @@ void monitor_gauge(struct monitor *monitor, const char *input, enum gauge gauge,
     pthread_mutex_unlock(&monitor->lock);
 }
 
+void monitor_current(struct monitor *monitor, const char *input, dw_instant moment)
+{
+    pthread_mutex_lock(&monitor->lock);
+    struct entry *entry = entry_for(monitor, input);
+    if (entry) {
+        entry->state.has_gauge[GAUGE_LAG_SECONDS] = true;
+        entry->current = moment;
+    }
+    pthread_mutex_unlock(&monitor->lock);
+}
+
 void monitor_each_input(struct monitor *monitor,
                         void (*visit)(void *context, const struct input_state *state),
                         void *context)
 {
     pthread_mutex_lock(&monitor->lock);
-    for (const struct entry *entry = monitor->entries; entry; entry = entry->next) {
+    for (struct entry *entry = monitor->entries; entry; entry = entry->next) {
+        dw_instant lag = wall_clock() - entry->current;
+        entry->state.gauges[GAUGE_LAG_SECONDS] = lag > 0 ? (uint64_t)lag / 1000000 : 0;
         if (has_gauge_or_trouble(&entry->state))
             visit(context, &entry->state);
     }

@@ -65,6 +65,10 @@ void monitor_print_unstored(struct monitor *monitor, FILE *out);
 
 void monitor_gauge(struct monitor *monitor, const char *input, enum gauge gauge, uint64_t value);
 
+/* The store has the input's changes through that moment. GAUGE_LAG_SECONDS is the time since then,
+ * so it grows while the input's thread is held up. */
+void monitor_current(struct monitor *monitor, const char *input, dw_instant moment);
+
 /* Visits each input that has a gauge or a trouble. `visit` must not call the monitor. */
 void monitor_each_input(struct monitor *monitor,
                         void (*visit)(void *context, const struct input_state *state),

@@ -6,6 +6,8 @@
 
 #include "base/day.h"
 #include "catalog/drift.h"
+#include "catalog/input.h"
+#include "catalog/upstream.h"
 #include "event/partitions.h"
 #include "row/rows.h"
 #include "table/kind.h"
@@ -140,6 +142,22 @@ static void check_readers(const struct txn *txn, struct check *check)
     report(check);
 }
 
+/* Another input's events can hide that one is no longer read, while its server's log piles up or
+ * expires. One that is detached has no position. */
+static void check_upstreams(const struct txn *txn, struct check *check)
+{
+    for (size_t i = 0; check->max_lag_seconds > 0 && i < txn->schema->upstream_count; i++) {
+        const char *name = txn->schema->upstreams[i].name;
+        dw_instant current = upstream_times_get(txn, name).current;
+        if (!current || (check->now - current) / SECOND <= check->max_lag_seconds ||
+            !input_fact_get(txn, UPSTREAM_INPUT(name), INPUT_POSITION).size)
+            continue;
+        buf_printf(&check->text, "the upstream %s has been read only through ", name);
+        add_time(check, txn->schema->zone, current);
+        report(check);
+    }
+}
+
 static void check_store(struct txn *txn, void *context)
 {
     static const char *const NAMES[] = {"trouble"};
@@ -148,6 +166,7 @@ static void check_store(struct txn *txn, void *context)
 
     check_tables(txn, check);
     check_readers(txn, check);
+    check_upstreams(txn, check);
     SCHEMA_EACH (source, txn->schema)
         if (source->kind == KIND_SOURCE)
             drift_list(txn, source, check->now, check->troubles);

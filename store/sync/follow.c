@@ -150,14 +150,22 @@ static void follow_column(dw_sync_table *table, const struct relation *source,
                           const struct sync_column *column)
 {
     const struct column *own = column_fed_by(source, column->name.text);
-    if (column->flags & DW_COLUMN_JOINED_KEY && !(own && own->in_key))
+    bool key_lacks_it = column->flags & DW_COLUMN_KEY && !(own && own->in_key);
+    if (key_lacks_it && source->follows_schema && column->flags & DW_COLUMN_JOINED_KEY)
         err_store(table->sync->err, DW_CAUSE_NONE,
                   "%s has joined the key of %s, so the key of %s no longer tells its rows apart; "
                   "put a source with the new key in its place",
                   column->name.text, table->label, source->name);
-    else if (column->type.id != DW_NULL && !own && column->flags & DW_COLUMN_ADDED)
+    else if (key_lacks_it && source->kind == KIND_SOURCE)
+        store_notice(table->sync->ingest->store,
+                     "%s is in the key of %s, but not in that of %s: rows that differ only in it "
+                     "are taken for one",
+                     column->name.text, table->label, source->name);
+    if (!source->follows_schema || column->type.id == DW_NULL || failed(table->sync->err))
+        return;
+    if (!own && column->flags & DW_COLUMN_ADDED)
         add_column(table, source, column);
-    else if (column->type.id != DW_NULL && own && column->flags & DW_COLUMN_RETYPED)
+    else if (own && column->flags & DW_COLUMN_RETYPED)
         widen_column(table, source, own, column);
 }
 
@@ -169,8 +177,7 @@ dw_status dw_sync_follow(dw_sync_table *table, dw_error *err)
     TAKER_EACH(index, table)
     {
         const struct relation *source = &sync->ingest->schema->relations[*index];
-        for (size_t i = 0; source->follows_schema && !failed(sync->err) &&
-                           i < BUF_COUNT(&table->columns, struct sync_column);
+        for (size_t i = 0; !failed(sync->err) && i < BUF_COUNT(&table->columns, struct sync_column);
              i++)
             follow_column(table, source, &columns[i]);
     }

@@ -307,7 +307,7 @@ bool sync_encode(dw_sync_table *self, enum op op, struct row_image before, struc
 void sync_refuse_key(dw_sync_table *self, const struct sync_item *item)
 {
     err_store(self->sync->err, DW_CAUSE_NONE,
-              "a key of %s does not fit: %.*s; put a source or a route with a key that does in the "
-              "place of that one",
+              "a key of %s does not fit: %.*s; mend that row upstream, or put a source or a route "
+              "with a key that does in the place of that one",
               self->label, BYTES_ARGS(item->changes));
 }

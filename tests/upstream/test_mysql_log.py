@@ -102,9 +102,22 @@ def test_statements_that_only_mention_a_table_cost_no_reading(db):
     db.sql("""create table like_it like t; alter table like_it add column t int comment 'table t';
         create index by_v on t (v); analyze table t; create view seen as select * from t;
         create temporary table t (id int); truncate t; drop temporary table t""")
-    db.sql("set binlog_format = 'STATEMENT'; insert /* t */ into heap values ('it''s t'), ('\\' t')")
     db.sql("set sql_log_bin = 0; update t set v = 'only a reading tells'")
     assert db.sync()["stored"] == 0
+
+
+@pytest.mark.parametrize("statement", ["insert /* t */ into heap values ('it''s t'), ('\\' t')",
+                                       "update seen set v = 'by a view'", "do touch()"])
+def test_a_statement_that_reaches_a_table_without_naming_it_has_it_read_again(w, db, statement):
+    db.small("""create table heap (v varchar(20)); create view seen as select * from t;
+        create trigger copied after insert on heap for each row update t set v = new.v;
+        delimiter //
+        create function touch() returns int deterministic begin delete from t where id = 1; return 1; end //
+        delimiter ;
+        do 0""")
+    db.sql(f"set binlog_format = 'STATEMENT'; {statement}")
+    assert "binlog_format" in w.messages("sync")
+    assert db.expect_synced("t")["t"][0] != {"id": 1, "v": "a"}
 
 
 @pytest.mark.parametrize("statement", ["update {db}.`汉` set v = 2", "set names gbk; delete from {gbk}"],

@@ -70,6 +70,9 @@ def test_cascades_truncates_schemas_partitions_and_heirs(w, db):
     "truncate low", "drop table high", "alter table parts detach partition low",
     "create table more (like low including all); insert into more values (100, 'm');"
     "alter table parts attach partition more for values from (99) to (200)",
+    "create table brief partition of parts default; insert into parts values (100, 'm'); drop table brief",
+    "alter table parts detach partition high; delete from high;"
+    "alter table parts attach partition high for values from (10) to (99)",
     "alter table t add column grade int not null default 7",
     "alter table t alter v type varchar(20) using upper(v)",
     "alter table t drop v; alter table t add v varchar(20)",
@@ -86,7 +89,8 @@ def test_rows_that_change_with_no_word_in_the_log_are_read_again(db, change):
         insert into moods values (1, '{{sad}}')""")
     db.sql(change.replace("NAME", db.name))
     db.expect_synced("t", "parts", "moods")
-    assert not any(db.sync().values())
+    db.sql("update parts set v = 'costs no reading'")
+    assert db.sync()["duplicate"] == 0
 
 
 def expect_gap(db, first, words):
@@ -131,5 +135,9 @@ def test_a_lost_slot_and_another_server_are_gaps(w, kind):
             with db.editing() as definition:
                 definition["upstreams"][db.name]["url"] = moved.url
                 definition["sources"]["ods_t"]["from"] = "t"
-            expect_gap(moved, first, "not the one")
+            moved.expect_stop("not the one")
+            said = w.messages("sync", "--again", "*")
+            assert said.count("no longer leads to") == 2 and f"the slot dwctl_{db.name}" in said
+            moved.expect_synced("t")
+            moved.expect_day(day(1), first)
             assert f"no longer leads to the slot dwctl_{db.name}" in w.messages("sync", "--detach", db.name)

@@ -50,6 +50,8 @@ def test_each_refusal_has_the_statement_that_mends_it(w, kind):
         server.stop()
         server.start("-c", "wal_level=logical")
         mend(db, db.init(status=2))
+        db.sql(f"revoke select on t, later from {db.user}")
+        mend(db, re.sub("max_slot_wal_keep_size.*", "", db.init(status=2)))
         assert "max_slot_wal_keep_size is unlimited" in db.init("--tables", "t")
         mend(db, re.sub("max_slot_wal_keep_size.*", "", w.messages("sync", status=2)))
         db.sql("insert into t values (1); insert into later values (1)")
@@ -182,6 +184,19 @@ def test_detach_leaves_nothing_and_a_second_store_needs_a_slot_of_its_own(w, db)
     assert made(db) == []
     db.sql("delete from t where id = 1")
     db.expect_synced("t")
+
+
+def test_the_lag_grows_while_a_reading_waits_for_an_open_transaction(w, db):
+    db.real_clock()
+    db.sql("create table t (id int primary key, v text)")
+    db.init()
+    db.sync()
+    with Daemon(w) as daemon, db.session() as session:
+        session.sql("begin; insert into t values (1, 'a')")
+        w.run("route", "add", "t", "now", "--columns", "id,v")
+        until(lambda: (daemon.metric(f'input_lag_seconds{{input="upstream:{db.name}"}}') or 0) >= 2, "a lag")
+        session.sql("commit")
+        w.wait_for(1, "scan", "live.now")
 
 
 def test_a_reading_gives_way_to_ddl_and_a_rewritten_table_does_not_read_as_empty(w, db):

@@ -175,6 +175,28 @@ def test_a_key_that_no_longer_fits_stops_it(w, db, change):
     assert len(db.events()) == 3
 
 
+def test_a_key_that_did_not_fit_is_passed_once_its_row_is_gone(w, db):
+    db.sql("create table t (id varchar(500) primary key, v int); insert into t values ('a', 1)")
+    db.init()
+    db.sync()
+    db.sql("insert into t values (repeat('x', 500), 2), ('b', 3)")
+    db.expect_stop("over the limit", "--again")
+    assert "over the limit" in w.messages("sync", "--again", "*", status=4)
+    db.sql("delete from t where v = 2")
+    assert len(db.expect_synced("t", flags=("--again", "*"))["t"]) == 2
+
+
+@pytest.mark.parametrize("change, words", [("drop primary key", "has lost its key"),
+                                           ("drop primary key, add primary key (id, v)", "v is in the key of")])
+@pytest.mark.servers("m*")
+def test_a_key_that_may_not_tell_rows_apart_is_named_under_a_fixed_schema(w, db, change, words):
+    db.small()
+    with db.editing() as definition:
+        definition["sources"]["ods_t"]["schema"] = "fixed"
+    db.sql(f"alter table t {change}")
+    assert words in w.messages("sync")
+
+
 def test_history_from_the_logs_that_are_left(w, db):
     shop = Shop(db, w.seed)
     db.sql("create table t (id int primary key, v int); insert into t values (1, 1), (2, 2)")

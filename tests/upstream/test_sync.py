@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from support.applications import Bank, Shop
+from support.daemon import until
 from support.database import PASSWORD, Database
 from support.harness import day
 
@@ -94,6 +95,13 @@ def test_the_draft_takes_patterns_and_refuses_mistyped_ones(w, db):
     assert not w.holds("13800000002") and not w.holds("ann@example.com")
 
 
+def test_a_tables_name_is_not_taken_for_a_pattern(w, db):
+    starred = '"t*"' if db.postgres else "`t*`"
+    db.sql(f"create table t (id int primary key); create table {starred} (id int primary key)")
+    assert "t* is left out" in db.init()
+    assert list(w.definition()["sources"]) == ["ods_t"]
+
+
 @pytest.mark.parametrize("url", ["mysql://u:Kx9@h/d", "mysql://u:Kx9/?#@@h:3306/d", "postgresql://h/d?password=Kx9",
                                  "postgresql://u@h/d?sslmode=require&pass%77ord=Kx9"])
 def test_a_password_in_a_url_is_refused_unquoted(w, url):
@@ -126,6 +134,17 @@ def test_a_moment_in_a_key_is_named_and_stays_apart_as_text(w, db):
     db.sql(rows % (2, 2))
     assert db.sync("--again", "t")["duplicate"] == 4
     assert {row["at"] for row in w.rows("scan", "ods_t")} == {"2019-10-27 00:30:00Z", "2019-10-27 01:30:00Z"}
+
+
+def test_an_upstream_that_is_no_longer_synced_is_named(w, db):
+    def named(seconds):
+        return f"upstream {db.name}" in w.run("status", "--check", "--max-lag", seconds, status=None).stdout.decode()
+
+    db.small()
+    assert not named(3600)
+    until(lambda: named(1), "a lag of a second")
+    w.run("sync", "--detach", db.name)
+    assert named(1) != db.postgres  # nothing is made on MySQL, and so nothing is detached
 
 
 def test_sync_needs_an_upstream(w):

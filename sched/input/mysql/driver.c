@@ -179,6 +179,7 @@ static dw_instant on_log_began(struct link *link)
 
 const struct driver mysql_driver = {
     .scheme = "mysql",
+    .logs_ddl = true,
     .open = on_open,
     .connect = on_connect,
     .close = on_close,

@@ -283,15 +283,6 @@ static enum decoded read_metadata(struct layout *layout, struct cursor fields[FI
     return numbers > 8 * signs.size ? DECODED_UNKNOWN : DECODED;
 }
 
-static const struct table_column *column_named(const struct table *table, const char *name)
-{
-    for (size_t i = 0; table && i < table->column_count; i++) {
-        if (strcmp(table->columns[i].name, name) == 0)
-            return &table->columns[i];
-    }
-    return NULL;
-}
-
 /* Even full metadata does not tell MariaDB's own types, its periods, or the size of an old time.
  * For those, a column of the same name in `known` must speak. */
 static bool settle_mariadb_column(struct layout *layout, size_t index,
@@ -340,15 +331,6 @@ static enum decoded build_table(struct layout *layout, struct cursor *names,
     return DECODED;
 }
 
-static bool has_same_columns(const struct table *a, const struct table *b)
-{
-    bool same = a->column_count == b->column_count;
-    for (size_t i = 0; same && i < a->column_count; i++)
-        same = strcmp(a->columns[i].name, b->columns[i].name) == 0 &&
-               a->columns[i].utc == b->columns[i].utc;
-    return same;
-}
-
 static enum decoded resolve_by_log(struct layout *layout, struct cursor fields[FIELD_COUNT],
                                    const struct table *stored, struct dialect *dialect,
                                    dw_error *err)
@@ -362,7 +344,7 @@ static enum decoded resolve_by_log(struct layout *layout, struct cursor fields[F
         resolved = build_table(layout, &fields[FIELD_NAMES], today.count ? today.tables[0] : stored,
                                dialect->mariadb, err);
     catalog_clear(&today);
-    layout->differs = resolved == DECODED && stored && !has_same_columns(layout->built, stored);
+    layout->differs = resolved == DECODED && stored && !table_has_same_names(layout->built, stored);
     layout->table = stored && !layout->differs ? stored : layout->built;
     return resolved;
 }

@@ -199,8 +199,10 @@ static bool check_variable(const struct server *self, const char *name, const ch
 {
     bool persists = !self->dialect.mariadb && self->version >= 80000;
     return is(value, wanted) ||
-           fail(err, DW_USAGE, "the server's %s is %s; %srun: SET %s %s = '%s';", name, value,
-                persists ? "" : "change that in its option file, and ",
+           fail(err, DW_USAGE,
+                "the server's %s is %s, which open sessions keep until they reconnect; "
+                "%srun: SET %s %s = '%s';",
+                name, value, persists ? "" : "change that in its option file, and ",
                 persists ? "PERSIST" : "GLOBAL", name, wanted);
 }
 
@@ -242,8 +244,9 @@ static void advise(struct server *self, const struct variables *variables)
                             "ssl-ca=FILE to the URL for that");
     if (*variables->binlog_row_metadata && !is(variables->binlog_row_metadata, "FULL"))
         self->setup->notice(self->setup,
-                            "after DDL, a table is read again in place of its changes until then; "
-                            "binlog_row_metadata = FULL on the server keeps every change");
+                            "the log does not name columns, so the changes that closely follow an "
+                            "ALTER TABLE are stored only by their result; binlog_row_metadata = "
+                            "FULL on the server keeps each one");
 }
 
 bool check_server(struct server *self, bool first, dw_error *err)

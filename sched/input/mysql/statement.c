@@ -172,6 +172,7 @@ enum statement_kind statement_begin(struct scanner *scanner)
         return if_tables(scanner, STATEMENT_ALTER);
     if (scanner_take(scanner, "DROP RENAME REPAIR"))
         return if_tables(scanner, STATEMENT_TABLES);
-    return scanner_take(scanner, "INSERT REPLACE UPDATE DELETE LOAD WITH") ? STATEMENT_DML
-                                                                           : STATEMENT_OTHER;
+    /* The call of a function that writes is logged as a SELECT. */
+    bool writes = scanner_take(scanner, "INSERT REPLACE UPDATE DELETE LOAD WITH SELECT");
+    return writes ? STATEMENT_DML : STATEMENT_OTHER;
 }

@@ -20,7 +20,7 @@ static const char SESSION[] =
     "ELSE 'UTF8' END), ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'), "
     "('bytea_output', 'hex'), ('extra_float_digits', '1'), ('row_security', 'off'), "
     "('standard_conforming_strings', 'on'), ('default_transaction_read_only', 'off'), "
-    "('jit', 'off'), ('lock_timeout', ?), ('statement_timeout', '0'), "
+    "('jit', 'off'), ('lock_timeout', '30s'), ('statement_timeout', '0'), "
     "('transaction_timeout', '0'), ('idle_session_timeout', '0'), "
     "('idle_in_transaction_session_timeout', '0'), ('wal_sender_timeout', '0'), "
     "('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'), "
@@ -129,10 +129,8 @@ static bool connect_once(struct pg_server *self, enum pg_role role, dw_error *er
     if (!connection)
         return fail_memory(err);
     PQsetNoticeProcessor(connection, drop_notice, NULL);
-    /* Making a slot waits for open transactions, by their locks. */
-    bool ok = PQstatus(connection) == CONNECTION_OK
-                  ? pg_run(self, role, err, SESSION, role == PG_CONTROL ? "30s" : "0")
-                  : pg_fail(self, role, NULL, err);
+    bool ok = PQstatus(connection) == CONNECTION_OK ? pg_run(self, role, err, SESSION)
+                                                    : pg_fail(self, role, NULL, err);
     if (!ok)
         pg_disconnect(self, role);
     return ok;

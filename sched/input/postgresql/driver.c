@@ -105,7 +105,9 @@ static bool on_acknowledge(struct link *link, const char *position, dw_error *er
 static bool on_detach(struct link *link, dw_error *err)
 {
     struct pg_server *self = server_of(link);
-    return pg_drop_slot(self, err) && pg_drop_publication(self, err) && pg_disown_rest(self, err);
+    pg_name_strays(self);
+    return pg_drop_slot(self, err) && pg_drop_publication(self, err) &&
+           self->setup->own(self->setup, "", err);
 }
 
 const struct driver postgresql_driver = {

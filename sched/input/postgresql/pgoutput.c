@@ -4,6 +4,7 @@
 #include "log.h"
 
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct tuple {
@@ -63,6 +64,7 @@ void pgoutput_free(struct pgoutput *self)
 {
     tdestroy(self->relations, relation_free);
     self->relations = NULL;
+    self->described = NULL;
 }
 
 static bool read_columns(struct relation *relation, struct cursor *in, dw_error *err)
@@ -89,16 +91,30 @@ static bool read_columns(struct relation *relation, struct cursor *in, dw_error 
     return true;
 }
 
-/* The log has no DDL, but other columns show that there has been some. */
-static bool notice_ddl(struct pgoutput *self, const struct table *table)
+/* NULL if it is not captured, or not known. */
+static const struct table *stored_as(const struct pgoutput *self, const struct table *table)
 {
     const struct table *stored = NULL;
-    if (!self->sink->captures(self->sink, &table->name, &stored) || !stored)
-        return true;
-    bool same = stored->column_count == table->column_count;
-    for (size_t i = 0; same && i < table->column_count; i++)
-        same = strcmp(stored->columns[i].name, table->columns[i].name) == 0;
-    return same || self->sink->doubt(self->sink, &table->name, DOUBT_DDL);
+    return table && self->sink->captures(self->sink, &table->name, &stored) ? stored : NULL;
+}
+
+/* The log has no DDL, but other columns show that there has been some. */
+static bool notice_columns(struct pgoutput *self, const struct table *table)
+{
+    const struct table *stored = stored_as(self, table);
+    return !stored || table_has_same_names(stored, table) ||
+           self->sink->doubt(self->sink, &table->name, DOUBT_DDL);
+}
+
+/* So does another partition, which is described right after its root. It may be gone again, with
+ * its rows, before the catalog is next asked. */
+static bool notice_partition(struct pgoutput *self, uint32_t oid)
+{
+    const struct table *root = stored_as(self, self->described);
+    char listed[16];
+    snprintf(listed, sizeof listed, " %u ", oid);
+    return !root || !root->detail || strstr(root->detail, listed) ||
+           self->sink->doubt(self->sink, &self->described->name, DOUBT_DDL);
 }
 
 static bool read_relation(struct pgoutput *self, struct cursor *in, dw_error *err)
@@ -112,6 +128,7 @@ static bool read_relation(struct pgoutput *self, struct cursor *in, dw_error *er
     take(in, 1); /* the kind of replica identity */
     bool ok = (relation->table = table_new(&name, err)) && read_columns(relation, in, err) &&
               is_used_up(self, in, err);
+    bool noticed = !ok || notice_partition(self, relation->oid);
     struct relation **place = ok ? tsearch(relation, &self->relations, compare_relations) : NULL;
     if (!place) {
         relation_free(relation);
@@ -121,7 +138,8 @@ static bool read_relation(struct pgoutput *self, struct cursor *in, dw_error *er
         relation_free(*place);
         *place = relation;
     }
-    return notice_ddl(self, relation->table);
+    self->described = relation->table;
+    return noticed && notice_columns(self, relation->table);
 }
 
 static struct relation *take_relation(struct pgoutput *self, struct cursor *in, dw_error *err)
@@ -234,7 +252,10 @@ static bool read_commit(struct pgoutput *self, struct cursor *in, dw_error *err)
 bool pgoutput_read(struct pgoutput *self, uint8_t *message, size_t size, dw_error *err)
 {
     struct cursor in = cursor_of(span_of(message, size));
-    switch (take_network(&in, 1)) {
+    uint64_t kind = take_network(&in, 1);
+    if (kind != 'R' && kind != 'Y')
+        self->described = NULL;
+    switch (kind) {
     case 'B':
         return read_begin(self, &in, err);
     case 'C':

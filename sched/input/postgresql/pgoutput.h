@@ -6,15 +6,14 @@
 #include "input/upstream/bytes.h"
 #include "input/upstream/driver.h"
 
-/* The `detail` of a table that is partitioned. */
-#define PARTITIONED "partitioned"
-
-/* Starts zeroed, but for the first two members. */
+/* Starts zeroed, but for the first two members. A stored table has a `detail` if it is partitioned:
+ * its own oid and its partitions', each between spaces. */
 struct pgoutput {
     struct sink *sink;
     const char *database;
 
-    void *relations; /* a tree of tsearch */
+    void *relations;               /* a tree of tsearch */
+    const struct table *described; /* by the last message, if that was a description */
     bool in_transaction;
     uint64_t transactions; /* that have begun */
     log_mark delivered;    /* where the last one ended */

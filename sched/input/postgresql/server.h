@@ -124,8 +124,8 @@ bool pg_drop_publication(struct pg_server *self, dw_error *err);
 bool pg_owns(const struct pg_server *self, const char *thing);
 bool pg_own(struct pg_server *self, const char *thing, bool owned, dw_error *err);
 
-/* Names what the store made under another name or on another server, and strikes it off. */
-bool pg_disown_rest(struct pg_server *self, dw_error *err);
+/* Tells of what the store made under another name or on another server. */
+void pg_name_strays(struct pg_server *self);
 
 /* Makes a slot, whose snapshot becomes that of PG_SNAPSHOT's transaction: the store's own if
  * `lasting`, and else one that goes with the connection. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define TOO_MANY "53400"
+#define WAITED_TOO_LONG "55P03"
 
 enum { RELEASE_WAIT_MS = 10000, RELEASE_PAUSE_MICROS = 50000, OWNED_BYTES = 256 };
 
@@ -65,18 +66,21 @@ bool pg_own(struct pg_server *self, const char *thing, bool owned, dw_error *err
     return ok;
 }
 
-bool pg_disown_rest(struct pg_server *self, dw_error *err)
+void pg_name_strays(struct pg_server *self)
 {
+    char slot[OWNED_BYTES], publication[OWNED_BYTES], message[2 * OWNED_BYTES];
+    owned_line(self, "slot", slot);
+    owned_line(self, "publication", publication);
     for (const char *line = self->setup->owned; *line; line += *line == '\n') {
-        char message[2 * OWNED_BYTES];
-        int size = (int)strcspn(line, "\n");
+        size_t size = strcspn(line, "\n");
         snprintf(message, sizeof message,
-                 "the upstream no longer leads to %.*s: if that still exists, drop it yourself",
-                 size, line);
-        self->setup->notice(self->setup, message);
+                 "the upstream no longer leads to %.*s: if that still exists and no other store "
+                 "reads it, drop it yourself",
+                 (int)size, line);
+        if (strncmp(line, slot, size + 1) != 0 && strncmp(line, publication, size + 1) != 0)
+            self->setup->notice(self->setup, message);
         line += size;
     }
-    return self->setup->own(self->setup, "", err);
 }
 
 /* ---- The slot ---- */
@@ -123,9 +127,12 @@ bool pg_free_slot_name(struct pg_server *self, dw_error *err)
                            self->setup->slot, self->setup->slot));
 }
 
+/* The making waits for open transactions. The stream stands still meanwhile, and the server's log
+ * piles up, so only the first slot waits without end. */
 bool pg_make_slot(struct pg_server *self, bool lasting, log_mark *mark, dw_error *err)
 {
-    if (!pg_run(self, PG_SNAPSHOT, err, "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ") ||
+    if ((lasting && !pg_run(self, PG_SNAPSHOT, err, "SET lock_timeout = 0")) ||
+        !pg_run(self, PG_SNAPSHOT, err, "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ") ||
         (lasting && !pg_own(self, "slot", true, err)))
         return false;
     char passing[32];
@@ -140,6 +147,10 @@ bool pg_make_slot(struct pg_server *self, bool lasting, log_mark *mark, dw_error
         fail(err, DW_USAGE,
              "the server has no free slot; drop one that nothing reads, or raise "
              "max_replication_slots and restart it");
+    else if (pg_failed_with(self, PG_SNAPSHOT, WAITED_TOO_LONG))
+        fail(err, DW_STORE,
+             "a table cannot be read again while a transaction that has written stays open; see "
+             "pg_stat_activity and pg_prepared_xacts");
     if (!rows && lasting && *self->states[PG_SNAPSHOT]) /* one of that name may be another's */
         pg_own(self, "slot", false, &(dw_error){0});
     return pg_done(rows);

@@ -18,6 +18,8 @@ bool pg_snapshot(struct pg_server *self, const struct table_filter *filter, bool
                  struct snapshot *snapshot, dw_error *err)
 {
     struct catalog wanted = {0};
+    if (anew)
+        pg_name_strays(self);
     bool ok = (!anew || pg_free_slot_name(self, err)) &&
               pg_catalog(self, PG_CONTROL, filter, &wanted, err) &&
               pg_publish(self, &wanted, err) && pg_make_slot(self, anew, &snapshot->mark, err);

@@ -13,8 +13,9 @@ static const char MEMBERS[] =
     " JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') "
     " AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema' "
     " AND (? = '' OR nspname = ? AND relname = ?)), "
-    "members (root, oid) AS (SELECT oid, oid FROM roots UNION ALL SELECT root, inhrelid "
-    " FROM members JOIN pg_inherits ON inhparent = members.oid "
+    "members (root, oid, attached) AS (SELECT oid, oid, '' FROM roots UNION ALL "
+    " SELECT root, inhrelid, i.xmin::text "
+    " FROM members JOIN pg_inherits i ON inhparent = members.oid "
     " JOIN pg_class c ON c.oid = inhrelid WHERE relispartition), "
     "uniques AS (SELECT indrelid, indexrelid, indisprimary, indisreplident, "
     "  array_agg(attname ORDER BY place) AS names "
@@ -33,12 +34,13 @@ static const char MEMBERS[] =
  * table a primary key, which partitions yet to be made will inherit.
  *
  * The stamp changes with whatever may change rows, or hide changes, without a word in the log: the
- * files, the partitions, the name (which rewrites the row type), the labels of an enum, and the
- * table's place in the publication. */
+ * files, the partitions and when they were attached, the name (which rewrites the row type), the
+ * labels of an enum, and the table's place in the publication. */
 static const char FACTS[] =
     "facts AS (SELECT root, sum(greatest(reltuples, 0)) FILTER (WHERE relkind = 'r')::int8 AS "
     "rows, "
-    "  string_agg(concat(c.oid, ':', relfilenode), ' ' ORDER BY c.oid) AS files, "
+    "  string_agg(concat_ws(':', c.oid, relfilenode, attached), ' ' ORDER BY c.oid) AS files, "
+    "  concat(' ', string_agg(c.oid::text, ' ' ORDER BY c.oid), ' ') AS oids, "
     "  bool_or(relpersistence <> 'p' OR relkind = 'f') AS unlogged, "
     "  bool_or(relreplident = 'f') AS whole, "
     "  min(c.oid::regclass::text) FILTER (WHERE relkind = 'r' AND relreplident <> 'f' "
@@ -46,7 +48,7 @@ static const char FACTS[] =
     " FROM members JOIN pg_class c USING (oid) LEFT JOIN keys ON keys.oid = root "
     " LEFT JOIN uniques u ON indrelid = c.oid AND u.names = keys.names AND CASE relreplident "
     "  WHEN 'd' THEN u.indisprimary WHEN 'i' THEN indisreplident END GROUP BY root), "
-    "tables AS MATERIALIZED (SELECT r.oid, nspname, relname, relkind, rows, names, "
+    "tables AS MATERIALIZED (SELECT r.oid, nspname, relname, relkind, oids, rows, names, "
     " md5(concat_ws(' ', files, (SELECT xmin FROM pg_type WHERE oid = reltype), "
     "  (SELECT string_agg(enumlabel, ' ' ORDER BY e.oid) FROM pg_attribute "
     "   JOIN pg_type t ON t.oid = atttypid JOIN pg_enum e ON enumtypid IN (t.oid, typelem, "
@@ -71,8 +73,8 @@ static const char FACTS[] =
     "  THEN 'its replica identity is FULL, and has a generated column' END AS unusable "
     " FROM roots r JOIN facts ON root = r.oid LEFT JOIN keys USING (oid) "
     " LEFT JOIN pg_publication p ON pubname = ?) "
-    "SELECT nspname, relname, relkind = 'p', rows, stamp, unusable, attname, "
-    " format_type(atttypid, atttypmod), atttypid, atttypmod, attnum, "
+    "SELECT nspname, relname, CASE relkind WHEN 'p' THEN oids END, rows, stamp, unusable, "
+    " attname, format_type(atttypid, atttypmod), atttypid, atttypmod, attnum, "
     " array_position(names, attname), attgenerated <> '' "
     "FROM tables JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped "
     "ORDER BY nspname, relname, attnum";
@@ -80,7 +82,7 @@ static const char FACTS[] =
 enum field {
     SCHEMA,
     TABLE,
-    IS_PARTITIONED,
+    PARTITIONS,
     ROWS,
     STAMP,
     UNUSABLE,
@@ -110,8 +112,8 @@ static struct table *add_table(struct catalog *catalog, const struct table_name 
     if (!table || !catalog_add(catalog, table, err))
         return NULL;
     table->rows = (uint64_t)number_in(rows, row, ROWS);
-    table->detail = pg_true(rows, row, IS_PARTITIONED) ? PARTITIONED : NULL;
-    bool kept = table_keep(table, text_or_null(rows, row, STAMP), &table->stamp, err) &&
+    bool kept = table_keep(table, text_or_null(rows, row, PARTITIONS), &table->detail, err) &&
+                table_keep(table, text_or_null(rows, row, STAMP), &table->stamp, err) &&
                 table_keep(table, text_or_null(rows, row, UNUSABLE), &table->unusable, err);
     return kept ? table : NULL;
 }

@@ -44,20 +44,34 @@ static struct capture *capture_insert(struct upstream *self, const struct table_
     return captures[index] = capture;
 }
 
-struct capture *capture_get(struct upstream *self, const struct table_name *name)
+/* If it is not there, `*low` is where it belongs. */
+static struct capture *search(const struct upstream *self, const struct table_name *name,
+                              size_t *low)
 {
-    size_t low = 0;
-    for (size_t high = self->capture_count; low < high;) {
-        size_t middle = (low + high) / 2;
+    *low = 0;
+    for (size_t high = self->capture_count; *low < high;) {
+        size_t middle = (*low + high) / 2;
         int order = table_name_compare(&self->captures[middle]->table->name, name);
         if (order == 0)
             return self->captures[middle];
         if (order < 0)
-            low = middle + 1;
+            *low = middle + 1;
         else
             high = middle;
     }
-    return capture_insert(self, name, low);
+    return NULL;
+}
+
+struct capture *capture_find(const struct upstream *self, const struct table_name *name)
+{
+    return search(self, name, &(size_t){0});
+}
+
+struct capture *capture_get(struct upstream *self, const struct table_name *name)
+{
+    size_t index;
+    struct capture *capture = search(self, name, &index);
+    return capture ? capture : capture_insert(self, name, index);
 }
 
 void capture_adopt(struct capture *capture, struct table *table)
@@ -83,18 +97,9 @@ const char *column_type(const struct table_column *column, char room[DW_TYPE_TEX
     return column->type || !column->sql_type ? column->type : dw_mysql_type(column->sql_type, room);
 }
 
-static const struct table_column *column_named(const struct table *table, const char *name)
-{
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (strcmp(table->columns[i].name, name) == 0)
-            return &table->columns[i];
-    }
-    return NULL;
-}
-
 static unsigned column_flags(const struct table_column *column, const struct table *last_read)
 {
-    unsigned flags = column->utc ? DW_COLUMN_UTC : 0;
+    unsigned flags = (column->utc ? DW_COLUMN_UTC : 0u) | (column->key_place ? DW_COLUMN_KEY : 0u);
     if (last_read->column_count == 0)
         return flags;
     const struct table_column *was = column_named(last_read, column->name);
@@ -151,7 +156,7 @@ static bool is_absent(const struct image *image, size_t column)
 static bool may_have_changed(const struct table *table, const char *name,
                              const struct image *before, const struct image *after)
 {
-    const struct table_column *column = table && before ? column_named(table, name) : NULL;
+    const struct table_column *column = before ? column_named(table, name) : NULL;
     if (!column)
         return true;
     size_t index = (size_t)(column - table->columns);

@@ -134,6 +134,33 @@ bool same_text(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+const struct table_column *column_named(const struct table *table, const char *name)
+{
+    for (size_t i = 0; table && i < table->column_count; i++) {
+        if (strcmp(table->columns[i].name, name) == 0)
+            return &table->columns[i];
+    }
+    return NULL;
+}
+
+bool table_has_key(const struct table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].key_place)
+            return true;
+    }
+    return false;
+}
+
+bool table_has_same_names(const struct table *a, const struct table *b)
+{
+    bool same = a->column_count == b->column_count;
+    for (size_t i = 0; same && i < a->column_count; i++)
+        same = strcmp(a->columns[i].name, b->columns[i].name) == 0 &&
+               a->columns[i].utc == b->columns[i].utc;
+    return same;
+}
+
 bool table_is_same(const struct table *a, const struct table *b)
 {
     bool same = a->column_count == b->column_count && same_text(a->stamp, b->stamp) &&

@@ -63,6 +63,13 @@ void table_free(struct table *table);
 
 bool same_text(const char *a, const char *b); /* either may be NULL */
 
+/* NULL if it has none, or the table is NULL. */
+const struct table_column *column_named(const struct table *table, const char *name);
+bool table_has_key(const struct table *table);
+
+/* Whether their columns agree in what a log tells of them: their names, order and `utc`. */
+bool table_has_same_names(const struct table *a, const struct table *b);
+
 /* Whether they have the same columns, key, stamp and detail. */
 bool table_is_same(const struct table *a, const struct table *b);
 bool table_has_same_cascades(const struct table *a, const struct table *b);

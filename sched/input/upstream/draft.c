@@ -82,14 +82,18 @@ static void warn_of_moment(const struct table_name *table, const char *column)
     command_notice(text);
 }
 
-static void draft_table(struct drafting *self, dw_draft *draft, const struct table *table)
+/* False if it is left out. */
+static bool draft_table(struct drafting *self, dw_draft *draft, const struct table *table)
 {
     const struct table_name *name = &table->name;
     char text[2 * sizeof(struct name_room)];
-    if (table->unusable) {
-        snprintf(text, sizeof text, "%s is left out: %s", NAME_TEXT(name), table->unusable);
+    const char *unusable = strchr(NAME_TEXT(name), '*')
+                               ? "a \"from\" would take the * in its name for a pattern"
+                               : table->unusable;
+    if (unusable) {
+        snprintf(text, sizeof text, "%s is left out: %s", NAME_TEXT(name), unusable);
         command_notice(text);
-        return;
+        return false;
     }
     bool is_plain = !name->schema || strcmp(name->schema, "public") == 0;
     snprintf(text, sizeof text, "%s%s%s", is_plain ? "" : name->schema, is_plain ? "" : "_",
@@ -103,6 +107,7 @@ static void draft_table(struct drafting *self, dw_draft *draft, const struct tab
         if (column->key_place && column->utc)
             warn_of_moment(name, column->name);
     }
+    return true;
 }
 
 /* The database's name, as far as an upstream and a PostgreSQL slot can have it. */
@@ -121,14 +126,14 @@ static bool print_draft(struct drafting *self, char **argv, const struct link_se
 {
     dw_draft *draft = NULL;
     char *definition = NULL;
-    if (catalog->count == 0 && !self->tables.text)
-        return fail(err, DW_USAGE, "the account can read no table in %s", self->database);
     if (dw_draft_open(options, &draft, err) != DW_OK)
         return false;
     dw_draft_upstream(draft, setup->name, setup->url);
+    bool any = false;
     for (size_t i = 0; i < catalog->count; i++)
-        draft_table(self, draft, catalog->tables[i]);
+        any |= draft_table(self, draft, catalog->tables[i]);
     bool ok = patterns_all_used(&self->tables, "table", err) &&
+              (any || fail(err, DW_USAGE, "the account can read no table in %s", self->database)) &&
               patterns_all_used(&self->masks, "column", err) &&
               dw_draft_finish(draft, command_option(argv, "--timezone"), &definition, err) == DW_OK;
     if (ok && (fputs(definition, stdout) < 0 || fflush(stdout) != 0))

@@ -157,6 +157,7 @@ enum stream {
 
 struct driver {
     const char *scheme; /* of its URLs */
+    bool logs_ddl;      /* so its catalog seldom has news that the log has not told */
 
     /* Reads the URL, and touches no network. NULL if that fails. */
     struct link *(*open)(struct link_setup *setup, dw_error *err);

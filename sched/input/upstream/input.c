@@ -8,10 +8,11 @@
 #include <string.h>
 
 enum {
-    TURN_MS = 250,      /* of streaming, between two looks at everything else */
-    DUE_MS = 1000,      /* at least this long between readings that are due at once */
-    CATALOG_MS = 60000, /* between comparisons with the server's catalog */
-    HELD_GIB_MAX = 4    /* of log that the server keeps for this store, before that is trouble */
+    TURN_MS = 250,       /* of streaming, between two looks at everything else */
+    DUE_MS = 1000,       /* at least this long between readings that are due at once */
+    CATALOG_MS = 60000,  /* between comparisons with the server's catalog */
+    CATALOG_SHARE = 200, /* which hold up the stream for at most this part of the time */
+    HELD_GIB_MAX = 4     /* of log that the server keeps for this store, before that is trouble */
 };
 
 struct upstream_input {
@@ -41,10 +42,8 @@ static void report(struct input *input)
 {
     struct upstream_input *self = self_of(input);
     const struct upstream *upstream = &self->upstream;
-    dw_instant lag = wall_clock() - upstream->current;
     if (upstream->current)
-        monitor_gauge(self->monitor, input->name, GAUGE_LAG_SECONDS,
-                      lag > 0 ? (uint64_t)(lag / SECOND) : 0);
+        monitor_current(self->monitor, input->name, upstream->current);
     if (!upstream->driver || !upstream->driver->acknowledge)
         return;
     uint64_t held = upstream->probe.held_bytes;
@@ -126,6 +125,12 @@ static bool start(struct upstream_input *self)
            dw_input_trouble(self->host.store, upstream->input, NULL, &upstream->err) == DW_OK;
 }
 
+static uint64_t catalog_gap_ms(const struct upstream *upstream)
+{
+    uint64_t paced = upstream->driver->logs_ddl ? CATALOG_SHARE * upstream->catalog_ms : 0;
+    return paced > CATALOG_MS ? paced : CATALOG_MS;
+}
+
 /* What can be done only between transactions. */
 static bool look_around(struct upstream_input *self)
 {
@@ -145,7 +150,7 @@ static bool look_around(struct upstream_input *self)
     bool cascades =
         upstream->most_due == DUE_LATER &&
         (!self->reread_ms || now - self->reread_ms >= upstream->settings.reread_minutes * 60000);
-    uint64_t gap_ms = upstream->most_due == DUE_NOW ? DUE_MS : CATALOG_MS;
+    uint64_t gap_ms = upstream->most_due == DUE_NOW ? DUE_MS : catalog_gap_ms(upstream);
     if (redefined || cascades || self->goal_open || now - self->caught_up_ms >= gap_ms)
         return catch_up(self, cascades);
     return true;

@@ -91,11 +91,13 @@ static bool wants_chosen(void *context, const struct table_name *name)
 static bool survey(struct upstream *self, const struct reading_plan *plan, bool *any)
 {
     struct catalog catalog = {0};
+    uint64_t began = steady_ms();
     for (size_t i = 0; i < self->capture_count; i++)
         self->captures[i]->listed = self->captures[i]->chosen = false;
     bool ok = dw_sync_refresh(self->sync, &self->generation, &self->err) == DW_OK &&
               self->driver->catalog(self->link, &(struct table_filter){wants_captured, self},
                                     &catalog, &self->err);
+    self->catalog_ms = steady_ms() - began;
     for (size_t i = 0; ok && i < catalog.count; i++)
         ok = choose(self, catalog.tables[i], plan);
     catalog_clear(&catalog);
@@ -164,6 +166,10 @@ static bool adopt_tables(struct upstream *self, struct catalog *catalog)
         struct capture *capture = capture_get(self, &catalog->tables[i]->name);
         if (!capture)
             return false;
+        if (table_has_key(capture->table) && !table_has_key(catalog->tables[i]))
+            upstream_notice(
+                self, "%s has lost its key: rows with the same values in it are taken for one",
+                NAME_TEXT(&capture->table->name));
         capture_adopt(capture, catalog->tables[i]);
         catalog->tables[i] = NULL;
         capture->fits = capture->unsaved = true;

@@ -63,8 +63,11 @@ static bool on_change(struct sink *sink, const struct table *table, enum change 
     capture_cascade(self, capture, change, table, before, after);
     before = before ? before : &none;
     after = after ? after : &none;
-    return dw_sync_change(capture->handle, (dw_change)change, before->values, before->absent,
-                          after->values, after->absent, &self->err) == DW_OK;
+    if (dw_sync_change(capture->handle, (dw_change)change, before->values, before->absent,
+                       after->values, after->absent, &self->err) == DW_OK)
+        return true;
+    self->stuck = self->purpose == FOR_STORING; /* the log keeps it, even if its row is mended */
+    return false;
 }
 
 static void on_passed(struct sink *sink, const struct table_name *name, enum change change)
@@ -75,12 +78,30 @@ static void on_passed(struct sink *sink, const struct table_name *name, enum cha
         capture_cascade(self, capture, change, NULL, NULL, NULL);
 }
 
+/* A statement may reach a table that it does not name, by a trigger, a view or a function. */
+static void doubt_database(struct upstream *self, const char *database)
+{
+    if (self->purpose != FOR_STORING || self->statement_round == self->cascade_round ||
+        strcmp(database, self->link->database) != 0)
+        return;
+    if (!self->statement_round)
+        upstream_notice(self,
+                        "the log has a statement in place of rows, so every table is to be read "
+                        "again: some session does not have binlog_format = ROW");
+    self->statement_round = self->cascade_round;
+    for (size_t i = 0; i < self->capture_count; i++)
+        capture_doubt(self, self->captures[i], DUE_LATER);
+}
+
 static bool on_doubt(struct sink *sink, const struct table_name *name, enum doubt doubt)
 {
     struct upstream *self = upstream_of(sink);
-    struct capture *capture = capture_get(self, name);
+    bool is_word = doubt == DOUBT_STATEMENT; /* of which there may be millions */
+    struct capture *capture = is_word ? capture_find(self, name) : capture_get(self, name);
+    if (is_word && !(capture && dw_sync_captures(capture->handle)))
+        doubt_database(self, name->database);
     if (!capture)
-        return false;
+        return is_word;
     if (doubt != DOUBT_DDL) {
         capture_cascade(self, capture, CHANGE_DELETE, NULL, NULL, NULL);
         capture_cascade(self, capture, CHANGE_UPDATE, NULL, NULL, NULL);
@@ -90,7 +111,7 @@ static bool on_doubt(struct sink *sink, const struct table_name *name, enum doub
         return true;
     bool was_read = capture->table->column_count > 0;
     if (doubt == DOUBT_STATEMENT && was_read) {
-        self->met_statement = true;
+        self->stuck = true;
         return fail(&self->err, DW_STORE,
                     "the log has a statement that names %s in place of its rows: some session does "
                     "not have binlog_format = ROW",
@@ -259,7 +280,7 @@ void stream_init(struct upstream *self)
     self->sink = (struct sink){on_captures,    on_change, on_passed,   on_doubt,   on_savepoint,
                                on_rollback_to, on_commit, on_rollback, on_prepare, on_resolve};
     self->purpose = FOR_PREPARED;
-    self->unsaved = self->prepared_unsaved = self->met_statement = false;
+    self->unsaved = self->prepared_unsaved = self->stuck = false;
     self->saved_ms = steady_ms();
 }
 

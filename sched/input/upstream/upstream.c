@@ -285,7 +285,7 @@ bool upstream_catch_up(struct upstream *self, struct reading_plan *plan)
 
 bool upstream_explain(struct upstream *self)
 {
-    if (!self->link || !(self->link->gap || self->met_statement))
+    if (!self->link || !(self->link->gap || self->stuck))
         return false;
     dw_error gap = self->err;
     /* The transactions before the gap are whole, and the past is the better for them. */

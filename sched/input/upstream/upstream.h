@@ -108,6 +108,7 @@ struct upstream {
     struct sink sink;
     dw_sync *sync;
     uint64_t generation; /* of the definition and routes, at the last look at the catalog */
+    uint64_t catalog_ms; /* how long that took */
     char *owned;
     char *position; /* as saved; NULL before the first snapshot */
 
@@ -122,7 +123,8 @@ struct upstream {
     struct prepared *prepared;
     const struct prepared *sought; /* FOR_PREPARED: until it has come */
     bool prepared_unsaved;
-    bool met_statement; /* in place of rows, which is a gap */
+    bool stuck; /* at a statement in place of rows, or a change that the store refuses */
+    uint64_t statement_round; /* the `cascade_round` in which one last put every table in doubt */
 
     bool unsaved; /* there are changes to save */
     uint64_t saved_ms;
@@ -222,6 +224,9 @@ bool read_anew(struct upstream *upstream, dw_reading_mode mode);
 bool name_matches(const char *pattern, const struct table_name *name);
 
 /* ---- captures.c ---- */
+
+/* NULL if the engine has not met the table. */
+struct capture *capture_find(const struct upstream *upstream, const struct table_name *name);
 
 /* Finds the table, or adds it. NULL on failure. */
 struct capture *capture_get(struct upstream *upstream, const struct table_name *name);
