@@ -65,20 +65,17 @@ static void restate_askers(struct forget *forget, const struct relation *zipper,
     SCHEMA_EACH (snapshot, forget->txn.schema) {
         if (!relation_looks_up(snapshot, zipper))
             continue;
-        struct table table;
-        struct key asker = {0};
-        table_open(&table, &forget->txn, snapshot);
-        bool asked = lookup_index_next(&table, zipper, key_view(&forget->key), &asker);
-        table_close(&table);
-        if (asked)
+        uint64_t seeks = 0;
+        if (lookup_index_make_stale(&forget->txn, snapshot, zipper, key_view(&forget->key), since,
+                                    DW_DAY_OPEN, &seeks))
             store_notice(forget->txn.store,
-                         "rows of %s looked the key up: the next load takes those values out%s",
-                         snapshot->name,
-                         state_get(&forget->txn, snapshot).sealed_through >= since
-                             ? ", except the ones that were taken on a day that is sealed"
-                             : "");
+                         "rows of %s looked the key up: the next load takes those values out",
+                         snapshot->name);
+        if (state_get(&forget->txn, snapshot).sealed_through >= since)
+            store_notice(forget->txn.store,
+                         "rows of %s that looked the key up on a sealed day keep those values",
+                         snapshot->name);
     }
-    lookup_index_make_stale(&forget->txn, zipper, key_view(&forget->key), since);
 }
 
 static void erase_from_table(struct forget *forget, const struct relation *relation)

@@ -15,6 +15,7 @@
 #include "care/parts.h"
 #include "event/partitions.h"
 #include "row/rows.h"
+#include "table/lookup_index.h"
 #include "table/reads.h"
 
 /* How far a source can be sealed, and the table that keeps it from going further. */
@@ -155,6 +156,8 @@ static void seal(struct prune *prune, const struct relation *relation)
             reads_drop(txn, relation, DAY_FIRST, through - 1);
         else
             images = drop_images(txn, relation, through);
+        if (relation->lookup_count)
+            lookup_index_seal(txn, relation, through);
         state.sealed_through = through;
         state_put(txn, relation, &state);
         prune->sealed = true;

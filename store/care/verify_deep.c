@@ -8,6 +8,7 @@
 
 #include "base/day.h"
 #include "load/compute.h"
+#include "table/levels.h"
 #include "table/replay.h"
 
 struct refold {
@@ -82,7 +83,7 @@ static void refold_keys(struct refold *refold)
 {
     struct verify *verify = refold->verify;
     struct meter meter = {verify->txn.store, verify->txn.err, .task = worded("deep verify")};
-    meter.total = kv_count(verify->table.present);
+    meter.total = levels_count(&verify->table);
     struct table_keys keys = {0};
     struct version room;
     const struct version *current = NULL;

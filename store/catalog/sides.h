@@ -50,11 +50,15 @@ enum side_key {
     X(SIDE_GONE, "gone", OF_LIVE, BY_ROW)                                                          \
     X(SIDE_TRUNCATED, "truncated", OF_LIVE, BY_OTHER)                                              \
     X(SIDE_RECENT, "recent", OF_ZIPPER, BY_ROW)                                                    \
-    X(SIDE_SWEEP, "sweep", OF_ZIPPER, BY_OTHER)                                                    \
+    X(SIDE_SWEEP, "sweep", OF_ZIPPER | OF_SNAPSHOT, BY_OTHER)                                      \
     X(SIDE_DELETED, "deleted", OF_ZIPPER, BY_ROW)                                                  \
     X(SIDE_ENDS, "ends", OF_ZIPPER, BY_OTHER)                                                      \
     X(SIDE_WHERE, "where", OF_SNAPSHOT, BY_ROW)                                                    \
-    X(SIDE_LOOKUP_INDEX, "asked", OF_SNAPSHOT, BY_OTHER)                                           \
+    X(SIDE_WHERE_1, "where1", OF_SNAPSHOT, BY_ROW)                                                 \
+    X(SIDE_WHERE_2, "where2", OF_SNAPSHOT, BY_ROW)                                                 \
+    X(SIDE_WHERE_3, "where3", OF_SNAPSHOT, BY_ROW)                                                 \
+    X(SIDE_FOUND, "found", OF_SNAPSHOT, BY_OTHER)                                                  \
+    X(SIDE_ASKED, "asked", OF_SNAPSHOT, BY_OTHER)                                                  \
     X(SIDE_LEFT, "left", OF_SNAPSHOT, BY_ROW_DAY)                                                  \
     X(SIDE_READS, "reads", OF_SQL, BY_OTHER)                                                       \
     X(SIDE_BEFORE, "before", OF_ZIPPER | OF_SNAPSHOT, BY_ROW_DAY)                                  \

@@ -12,6 +12,7 @@
 #include <stdio.h>
 
 #include "event/partitions.h"
+#include "table/levels.h"
 #include "table/lookup_index.h"
 #include "table/recent.h"
 #include "table/step.h"
@@ -34,6 +35,8 @@ static void load_key(struct stepper *stepper, struct bytes key, dw_day day, bool
     const struct version *current = table_current(stepper->table, key, &stored) ? &stored : NULL;
     if (step_take(stepper, key, day, folded, current, &room, &next))
         step_write(stepper, key, day, current, next);
+    else if (folded)
+        step_keep(stepper, key, day, current);
 }
 
 static void load_events(struct stepper *stepper, struct source_day_reader *reader)
@@ -57,11 +60,10 @@ static void load_events(struct stepper *stepper, struct source_day_reader *reade
 static void load_marks(struct stepper *stepper, struct source_day_reader *reader)
 {
     struct key key;
-    struct kv_entry entry;
+    struct key after;
     reader->placed = false;
-    for (struct bytes from = {0}; kv_first_from(stepper->table->present, from, &entry);
-         from = key_after(key_view(&key), &key)) {
-        key_set(&key, entry.key);
+    for (struct bytes from = {0}; levels_first_from(stepper->table, from, &key);
+         from = key_after(key_view(&key), &after)) {
         if (fold_key(&stepper->fold, reader, key_view(&key), END_OF_TIME) &&
             stepper->fold.event_count == 0)
             load_key(stepper, key_view(&key), reader->day, true);
@@ -116,7 +118,7 @@ void table_load(struct table *table, struct state *state, dw_day through)
     bool ready = stepper_init(&stepper, table);
     for (dw_day day = state->loaded_through;
          ready && (day = table_next_day(table->txn, table->relation, day + 1)) && day <= through;) {
-        load_day(&stepper, day, kv_count(table->present) > 0);
+        load_day(&stepper, day, levels_count(table) > 0);
         state->first_day = day_earliest(state->first_day, day);
     }
     stepper_free(&stepper);

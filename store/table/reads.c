@@ -269,41 +269,21 @@ static void add_stay(const struct readers *self, struct buf *stays, struct stay 
     buf_add(stays, &stay, sizeof stay);
 }
 
-static int by_day(const void *left, const void *right)
-{
-    return *(const dw_day *)left - *(const dw_day *)right;
-}
-
-static void note_day(struct readers *self, dw_day day, dw_day from)
-{
-    if (day >= from)
-        buf_add(&self->days, &day, sizeof day);
-}
-
 /* The key's stays from a day on. Those of one partition are in order. */
 static void find_stays(struct readers *self, struct bytes key, dw_day from, struct buf *stays)
 {
     bool versioned = relation_is_versioned(self->table->relation);
-    stays->size = self->days.size = self->versions.size = 0;
-    note_day(self, from, from);
-    table_history(self->table, key, &self->versions);
+    stays->size = 0;
+    table_change_days(self->table, key, from, &self->versions, &self->days);
     for (size_t i = 0; i < BUF_COUNT(&self->versions, struct version); i++) {
         const struct version *version = &BUF_ITEMS(&self->versions, struct version)[i];
-        note_day(self, version->start, from);
-        if (!versioned || version->dt == DW_DAY_OPEN || version->dt + 1 < from)
-            continue;
-        note_day(self, version->dt + 1, from);
-        add_stay(self, stays, (struct stay){version->dt, version->dt + 1, DW_DAY_OPEN, 0}, version);
+        if (versioned && version->dt != DW_DAY_OPEN && version->dt + 1 >= from)
+            add_stay(self, stays, (struct stay){version->dt, version->dt + 1, DW_DAY_OPEN, 0},
+                     version);
     }
     struct version row;
-    for (dw_day day = from; (day = before_find(self->table, key, day, &row));)
-        note_day(self, day, from);
-    if (failed(stays->err))
-        return;
-
-    dw_day *days = BUF_ITEMS(&self->days, dw_day);
+    const dw_day *days = BUF_ITEMS(&self->days, dw_day);
     size_t count = BUF_COUNT(&self->days, dw_day);
-    qsort(days, count, sizeof *days, by_day);
     for (size_t i = 0; i < count; i++) {
         dw_day through = i + 1 < count ? days[i + 1] - 1 : DW_DAY_OPEN;
         if (days[i] <= through && table_as_stood(self->table, key, days[i], &row))

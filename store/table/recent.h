@@ -4,15 +4,16 @@
  * into the open partition, one stretch of keys after another, several rows to a page.
  *
  * 1. A key in `#recent` is also in the open partition, whose entry is then out of date.
- * 2. `#sweep/<table>` has one entry: the key at which the next sweep starts.
+ * 2. `#sweep/<table>` has the key at which the next sweep starts.
  *
- * These calls do nothing for a table that has no `recent`. */
+ * These calls serve a snapshot's levels in the same way: see table/levels.h. */
 #ifndef TABLE_RECENT_H
 #define TABLE_RECENT_H
 
 #include "table/table.h"
 
-/* Before so many changes: decides whether they are few enough to go through `#recent`. */
+/* Before so many changes: decides whether they are few enough to go through `#recent`, and into
+ * which level new keys go. */
 void recent_plan(struct table *table, uint64_t changes);
 
 /* After them. */

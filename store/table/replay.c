@@ -25,6 +25,7 @@ struct replay {
     size_t next_day;
     struct version row;
     bool has_row;
+    bool writes;
     struct buf first_row;
 };
 
@@ -159,6 +160,8 @@ bool replay_next(struct replay *self, dw_day *day, const struct version **row)
             *day = reader->day;
             return true;
         }
+        if (self->writes && folded && self->has_row)
+            step_keep(&self->stepper, key, reader->day, &self->row);
     }
     return false;
 }
@@ -169,6 +172,7 @@ void replay_write(struct replay *self)
     struct table *table = self->stepper.table;
     const struct version *next = NULL;
     struct version current;
+    self->writes = true;
     for (dw_day day = DW_DAY_NONE; replay_next(self, &day, &next);)
         step_write(&self->stepper, key, day, table_current(table, key, &current) ? &current : NULL,
                    next);

@@ -7,7 +7,7 @@
  * 1. A key that a load changed has an event on that day, or is stale since the event was retracted,
  *    or has a version that the load closed, or a before-image of that day.
  * 2. Only days that are loaded and not sealed are stale.
- * 3. Restating a key makes stale the rows that looked it up, from the same day. */
+ * 3. Restating a key makes stale the rows that would now find other values: see table/askers.h. */
 #include "table/restate.h"
 
 #include <assert.h>
@@ -15,8 +15,9 @@
 
 #include "base/day.h"
 #include "event/record.h"
+#include "table/askers.h"
 #include "table/daily.h"
-#include "table/lookup_index.h"
+#include "table/levels.h"
 #include "table/reads.h"
 #include "table/recent.h"
 #include "table/replay.h"
@@ -153,7 +154,7 @@ static void restate_all(struct table *table, struct state *state)
     readers_tell(txn, table->relation, DAY_FIRST, DW_DAY_OPEN, from);
     table_roll_back(table, state, from - 1);
     table_load(table, state, through);
-    table->tallies[TALLY_RESTATED] += kv_count(table->present);
+    table->tallies[TALLY_RESTATED] += levels_count(table);
 }
 
 /* `counted`: the keys are in the tally already. */
@@ -166,23 +167,27 @@ static void restate_keys(struct table *table, struct state *state, bool counted)
     uint64_t done = 0;
     struct key key;
     struct readers readers;
+    struct askers askers;
     readers_open(&readers, table, state->stale_keys_from);
+    askers_open(&askers, table);
     recent_plan(table, total);
     for (struct kv_entry entry; replay && kv_next(cursor, &entry);) {
         dw_day from = stale_day(&entry);
         struct version row;
         key_set(&key, entry.key);
-        lookup_index_make_stale(table->txn, table->relation, key_view(&key), from);
+        askers_before(&askers, key_view(&key), from);
         readers_before(&readers, key_view(&key), from);
         table_undo(table, key_view(&key), from - 1);
         replay_start(replay, key_view(&key), from,
                      table_current(table, key_view(&key), &row) ? &row : NULL);
         replay_write(replay);
         readers_after(&readers, key_view(&key), from);
+        askers_after(&askers, key_view(&key), from);
         tell_progress(table, "restate", ++done, total);
     }
     kv_cursor_close(cursor);
     readers_close(&readers);
+    askers_close(&askers);
     replay_close(replay);
     kv_empty(stale);
     recent_sweep(table);

@@ -1,20 +1,26 @@
 /* Snapshot tables: each key has one row, in the partition of the day on which it was complete, or
  * in the open one.
  *
- * 1. `#where`, the table's `present`, has an entry for each row: its partition (3 bytes).
+ * 1. Each row has an entry with its partition (3 bytes) in `#where`, the table's `present`, or in
+ *    one of the smaller levels of table/levels.h.
  * 2. Every load that changes or deletes a row leaves a before-image, and one that adds a row leaves
  *    none. So a key had no row on a day if the next state that is known of it starts later.
- * 3. `#asked` has each lookup of each row: see table/lookup_index.h. */
+ * 3. Each lookup of each row is indexed: see table/lookup_index.h. */
 #include "base/day.h"
 #include "table/daily.h"
+#include "table/levels.h"
 #include "table/lookup_index.h"
 #include "table/past.h"
+#include "table/recent.h"
 #include "table/restate.h"
 #include "table/stored.h"
 
 static void open_parts(struct table *table)
 {
+    static const char *const levels[TABLE_LEVELS - 1] = {SIDE_WHERE_1, SIDE_WHERE_2, SIDE_WHERE_3};
     table->present = kv_side(table->txn->kv, SIDE_WHERE, table->relation->name);
+    for (size_t i = 0; i < COUNT_OF(levels); i++)
+        table->levels[i] = kv_side(table->txn->kv, levels[i], table->relation->name);
     table->past = table->before;
     table->past_suffix_bytes = DAY_BYTES;
 }
@@ -39,7 +45,7 @@ static bool of_present(struct table *table, const struct kv_entry *entry, struct
 static bool get_current(struct table *table, struct bytes key, struct version *version)
 {
     struct kv_entry entry = {.key = key};
-    return kv_get(table->present, key, &entry.value) && of_present(table, &entry, version);
+    return levels_find(table, key, &entry.value) && of_present(table, &entry, version);
 }
 
 static bool as_of(struct table *table, struct bytes key, const struct version *current, dw_day day,
@@ -70,10 +76,12 @@ static void replace(struct table *table, struct bytes key, dw_day from, const st
         kv_delete(kv_partition(table->txn->kv, table->relation->name, from), key);
     uint8_t where[DAY_BYTES];
     put_fixed(where, (uint64_t)to, DAY_BYTES);
-    if (next)
-        kv_put(table->present, key, bytes_of(where, DAY_BYTES));
-    else
-        kv_delete(table->present, key);
+    struct bytes old;
+    struct kv_part *level = from ? levels_find(table, key, &old) : levels_choose(table, key);
+    if (level && next)
+        kv_put(level, key, bytes_of(where, DAY_BYTES));
+    else if (level)
+        kv_delete(level, key);
 }
 
 static void write_day(struct table *table, struct bytes key, dw_day day,
@@ -96,6 +104,8 @@ static void undo(struct table *table, struct bytes key, dw_day day)
     bool present = get_current(table, key, &version);
     if (present && version.start <= day)
         return;
+    if (day == DW_DAY_NONE)
+        recent_forget(table, key);
     dw_day from = present ? version.dt : DW_DAY_NONE;
     bool stood = as_of(table, key, NULL, day, &version);
     if (stood)
@@ -136,7 +146,8 @@ static void check_row(const struct table_check *check, struct bytes key,
     if (check->state->stale_all_from != DW_DAY_NONE)
         return; /* the definition may have changed since the row was written */
     check_that(check, belongs_in_partition(check), "a row is in the wrong partition");
-    check_that(check, lookup_index_has(check->table, key, check->cells),
+    dw_day day = row.start > check->state->sealed_through ? row.start : DW_DAY_NONE;
+    check_that(check, lookup_index_has(check->table, key, check->cells, row.missed, day),
                "a row's lookups are not indexed");
 }
 
@@ -145,12 +156,18 @@ static void check_where(const struct table_check *check, struct bytes key,
 {
     (void)entry;
     struct version row;
+    struct bytes value;
+    check_that(check, levels_find(check->table, key, &value) == check->part,
+               "its key is in another level too");
     check_that(check, table_current(check->table, key, &row), "it names a row that is not there");
 }
 
 static const struct part_check checks[] = {
     {NULL, check_row},
     {SIDE_WHERE, check_where},
+    {SIDE_WHERE_1, check_where},
+    {SIDE_WHERE_2, check_where},
+    {SIDE_WHERE_3, check_where},
     {SIDE_BEFORE, check_before_image},
     {SIDE_STALE, check_stale_key},
     {0},

@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "table/kind.h"
 #include "table/lookup_index.h"
+#include "table/stored.h"
 
 static bool look_in_store(struct stepper *self, struct looked_up *in, dw_day day,
                           struct version *row)
@@ -204,13 +204,21 @@ bool step_take(struct stepper *self, struct bytes key, dw_day day, bool folded,
     return !failed(out->err);
 }
 
+void step_keep(struct stepper *self, struct bytes key, dw_day day, const struct version *current)
+{
+    struct table *table = self->table;
+    if (!current || !table->relation->lookup_count)
+        return;
+    /* Copied, and decoded anew: the step's own cells point into pages that a write may move. */
+    struct version row = *current;
+    version_keep(table, &row);
+    if (decode(table, key, row.row, self->old_cells, &self->key_room))
+        lookup_index_note(table, key, self->old_cells, row.missed, day);
+}
+
 void step_write(struct stepper *self, struct bytes key, dw_day day, const struct version *current,
                 const struct version *next)
 {
-    struct table *table = self->table;
-    table_write(table, key, day, current, next);
-    /* Decoded anew: the step's own cells point into pages that the write may have moved. */
-    if (next && table->relation->lookup_count &&
-        decode(table, key, next->row, self->old_cells, &self->key_room))
-        lookup_index_note(table, key, self->old_cells);
+    table_write(self->table, key, day, current, next);
+    step_keep(self, key, day, next);
 }

@@ -46,6 +46,11 @@ void stepper_free(struct stepper *stepper);
 bool step_take(struct stepper *stepper, struct bytes key, dw_day day, bool folded,
                const struct version *current, struct version *room, const struct version **next);
 
+/* In place of step_write, for a step whose events left `current` as it was. It notes the step's
+ * lookups, since a late change to what they found would change the row. */
+void step_keep(struct stepper *stepper, struct bytes key, dw_day day,
+               const struct version *current);
+
 /* Stores a step's result. */
 void step_write(struct stepper *stepper, struct bytes key, dw_day day,
                 const struct version *current, const struct version *next);

@@ -3,6 +3,7 @@
  *   value:         early_days * 2^22 + start, missed * 16 + the number of end days, the end days,
  * the row before-image:  dt, then the same */
 #include <assert.h>
+#include <stdlib.h>
 
 #include "base/day.h"
 #include "table/stored.h"
@@ -218,6 +219,36 @@ void table_history(struct table *table, struct bytes key, struct buf *versions)
     table->kind->history(table, key, versions);
 }
 
+static int by_day(const void *left, const void *right)
+{
+    return *(const dw_day *)left - *(const dw_day *)right;
+}
+
+static void add_day(struct buf *days, dw_day day, dw_day from)
+{
+    if (day >= from)
+        buf_add(days, &day, sizeof day);
+}
+
+void table_change_days(struct table *table, struct bytes key, dw_day from, struct buf *versions,
+                       struct buf *days)
+{
+    versions->size = days->size = 0;
+    add_day(days, from, from);
+    table_history(table, key, versions);
+    for (size_t i = 0; i < BUF_COUNT(versions, struct version); i++) {
+        const struct version *version = &BUF_ITEMS(versions, struct version)[i];
+        add_day(days, version->start, from);
+        if (relation_is_versioned(table->relation) && version->dt != DW_DAY_OPEN)
+            add_day(days, version->dt + 1, from);
+    }
+    struct version image;
+    for (dw_day day = from; (day = before_find(table, key, day, &image));)
+        add_day(days, day, from);
+    if (days->size)
+        qsort(days->data, BUF_COUNT(days, dw_day), sizeof(dw_day), by_day);
+}
+
 void table_write(struct table *table, struct bytes key, dw_day day, const struct version *current,
                  const struct version *next)
 {
@@ -245,17 +276,33 @@ static void walk_on(struct table_walk *walk)
     walk->has_entry = kv_next(walk->cursor, &walk->entry);
 }
 
+static void find_least(struct table_keys *keys)
+{
+    struct table_walk *least = keys->levels;
+    for (struct table_walk *walk = least + 1; walk < keys->levels + keys->level_count; walk++)
+        if (walk->has_entry &&
+            (!least->has_entry || bytes_compare(walk->entry.key, least->entry.key) < 0))
+            least = walk;
+    keys->present = least;
+}
+
 void table_keys_start(struct table_keys *keys, struct table *table, struct bytes from)
 {
     keys->table = table;
-    walk_start(&keys->present, table->present, from);
+    keys->level_count = 1;
+    for (size_t i = 0; i < TABLE_LEVELS; i++) {
+        walk_start(&keys->levels[i], table_level(table, i), from);
+        keys->level_count = keys->levels[i].has_entry ? i + 1 : keys->level_count;
+    }
+    find_least(keys);
     walk_start(&keys->past, table->past, from);
     walk_start(&keys->recent, table->recent, from);
 }
 
 void table_keys_close(struct table_keys *keys)
 {
-    kv_cursor_close(keys->present.cursor);
+    for (size_t i = 0; i < TABLE_LEVELS; i++)
+        kv_cursor_close(keys->levels[i].cursor);
     kv_cursor_close(keys->past.cursor);
     kv_cursor_close(keys->recent.cursor);
     *keys = (struct table_keys){0};
@@ -271,23 +318,25 @@ static struct bytes past_key(const struct table_keys *keys)
 static void take_present(struct table_keys *keys, struct version *row)
 {
     struct table *table = keys->table;
-    int order =
-        keys->recent.has_entry ? bytes_compare(keys->recent.entry.key, keys->present.entry.key) : 1;
+    int order = keys->recent.has_entry
+                    ? bytes_compare(keys->recent.entry.key, keys->present->entry.key)
+                    : 1;
     if (order < 0)
         kv_damaged(table->recent, "it has a row that the open partition lacks");
-    table->kind->of_present(table, order ? &keys->present.entry : &keys->recent.entry, row);
+    table->kind->of_present(table, order ? &keys->present->entry : &keys->recent.entry, row);
     if (order == 0)
         walk_on(&keys->recent);
-    walk_on(&keys->present);
+    walk_on(keys->present);
+    find_least(keys);
 }
 
 bool table_keys_next(struct table_keys *keys, struct bytes *key, struct version *room,
                      const struct version **current)
 {
     *current = NULL;
-    if (keys->present.has_entry &&
-        (!keys->past.has_entry || bytes_compare(keys->present.entry.key, past_key(keys)) <= 0)) {
-        *key = keys->present.entry.key;
+    if (keys->present->has_entry &&
+        (!keys->past.has_entry || bytes_compare(keys->present->entry.key, past_key(keys)) <= 0)) {
+        *key = keys->present->entry.key;
         *current = room;
         take_present(keys, room);
     } else if (keys->past.has_entry) {

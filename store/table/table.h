@@ -6,8 +6,9 @@
  *                  the row key and that day, until the day is sealed
  *   as it stood    a key's row right after a day was loaded, before-images applied
  *
- * 1. `present` has exactly one entry for each current row. Read the row through this header all the
- *    same: the entry may be an index's, or out of date (table/recent.h).
+ * 1. `present` and its levels (table/levels.h) have exactly one entry for each current row. Read
+ *    the row through this header all the same: the entry may be an index's, or out of date
+ *    (table/recent.h).
  * 2. A key that had a row and has none is in `past`, at least until its last day is sealed.
  * 3. Days are written in order: no version of a key starts after the day that is being written.
  *
@@ -34,6 +35,8 @@ static inline dw_day version_start_date(const struct version *version)
     return version->start - version->early_days;
 }
 
+enum { TABLE_LEVELS = 4 };
+
 struct day_result;
 
 /* A table in a transaction. */
@@ -46,6 +49,7 @@ struct table {
 
     /* Set by the kind; NULL where it has no such part. */
     struct kv_part *present;
+    struct kv_part *levels[TABLE_LEVELS - 1]; /* those after `present` */
     struct kv_part *past;
     size_t past_suffix_bytes; /* of its keys, after the row key */
     struct kv_part *recent;   /* table/recent.h */
@@ -56,10 +60,17 @@ struct table {
     void (*compute)(struct table *table, dw_day day, struct day_result *result);
     dw_error *failure;
 
-    bool defers; /* changed current rows go to `recent` */
+    bool defers;      /* changed current rows go to `recent` */
+    size_t new_level; /* where new keys go */
     uint64_t tallies[TALLY_COUNT];
     struct buf kept; /* a row that must outlive a write */
 };
+
+/* NULL after the last. */
+static inline struct kv_part *table_level(const struct table *table, size_t level)
+{
+    return level == 0 ? table->present : level < TABLE_LEVELS ? table->levels[level - 1] : NULL;
+}
 
 /* Asks for the open partition and the side parts; other partitions are asked for as they are read.
  * Only a table that was written to needs closing. */
@@ -94,6 +105,11 @@ bool table_as_stood(struct table *table, struct bytes key, dw_day day, struct ve
  * of its row that is not pruned. */
 void table_history(struct table *table, struct bytes key, struct buf *versions);
 
+/* Replaces `versions` with the key's history, and `days` with `from` and each later day on which
+ * its row as it stood may change: a dw_day for each, in order, some perhaps twice. */
+void table_change_days(struct table *table, struct bytes key, dw_day from, struct buf *versions,
+                       struct buf *days);
+
 /* Walks, in order, every key that has a row or had one. The table must not be written meanwhile. */
 struct table_keys {
     struct table *table;
@@ -101,7 +117,9 @@ struct table_keys {
         struct kv_cursor *cursor;
         bool has_entry;
         struct kv_entry entry;
-    } present, past, recent;
+    } levels[TABLE_LEVELS], past, recent;
+    size_t level_count;         /* through the last that has entries */
+    struct table_walk *present; /* the level with the least key */
 };
 
 /* Starts at the first key at or after `from`, which may be empty. `keys` is all zero, or was
@@ -119,7 +137,7 @@ void table_write(struct table *table, struct bytes key, dw_day day, const struct
                  const struct version *next);
 
 /* Takes a key back to how it stood after loading `day`; DW_DAY_NONE erases every trace of it but
- * those in #asked. */
+ * those in the lookup index. */
 void table_undo(struct table *table, struct bytes key, dw_day day);
 
 #endif

@@ -143,7 +143,7 @@ static void write_fact(struct writer *writer, struct bytes key, struct version *
     }
     version->missed = missed_lookups(snapshot, writer->cells);
     table_write(writer->table, key, version->start, NULL, version);
-    lookup_index_note(writer->table, key, writer->cells);
+    lookup_index_note(writer->table, key, writer->cells, version->missed, DW_DAY_NONE);
 }
 
 static void take_row(struct writer *writer, struct bytes entry_key, struct bytes value)

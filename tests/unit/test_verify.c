@@ -259,6 +259,7 @@ TEST(a_missing_snapshot_row)
 TEST(a_lookup_that_is_not_indexed)
 {
     kv_empty(part("#asked/f"));
+    kv_empty(part("#found/f"));
     expect_fault(false, "a row's lookups are not indexed (f, key 1)");
 }
 
