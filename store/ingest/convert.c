@@ -230,6 +230,21 @@ static void convert_delete(struct conversion *self)
     }
 }
 
+/* For the row that ends the changes. */
+static void queue_digests(const struct conversion *self, const uint32_t *places)
+{
+    const struct relation *relation = self->target->relation;
+    size_t row = self->changes->size - self->converter->row.size;
+    for (size_t i = 0; i < relation->column_count; i++) {
+        size_t slot = relation->columns[i].slot;
+        if (self->cells[slot].data != DIGEST_DUE)
+            continue;
+        struct bytes text;
+        memcpy(&text, self->rooms[i].bytes, sizeof text);
+        md5_queue_add(&self->converter->digests, text, self->changes, row + places[slot]);
+    }
+}
+
 /* An update that changes the key is a delete of the old key and an insert of the new one. */
 static void convert_row(struct conversion *self)
 {
@@ -253,8 +268,11 @@ static void convert_row(struct conversion *self)
             self->notes,
             &(struct note){self->target->index, NOTE_MISSING, {0}, buf_view(&converter->missing)});
     converter->row.size = 0;
-    row_encode(&relation->layout, self->cells, &converter->row);
+    uint32_t places[DW_COLUMNS_MAX];
+    row_encode_placed(&relation->layout, self->cells, &converter->row, places);
     add_change(self, rekeyed ? OP_INSERT : event->op, key_view(&key), buf_view(&converter->row));
+    if (self->target->masks_later && !failed(self->changes->err) && !failed(converter->row.err))
+        queue_digests(self, places);
 }
 
 void convert_for_target(struct conversion *self, const struct target *target)

@@ -3,11 +3,14 @@
 #define INGEST_CONVERT_H
 
 #include "ingest/mapping.h"
+#include "row/md5.h"
 
 /* One for each thread. Its buffers and `rules.arena` share one error. */
 struct converter {
     struct value_rules rules;
     struct buf cells, rooms, row, missing;
+    struct md5_queue
+        digests; /* that the changes still lack: flush it before they are read or cut */
 };
 
 struct conversion {

@@ -120,8 +120,9 @@ static enum verdict encode_event(struct encoder *self, const struct event *event
     return VERDICT_TAKEN;
 }
 
-HOT_PATH struct encoded *encode_item(struct encoder *self, const struct item *item,
-                                     struct encodings *out)
+/* As encode_item, but digests may be left in the converter's queue. */
+HOT_PATH static struct encoded *encode_next(struct encoder *self, const struct item *item,
+                                            struct encodings *out)
 {
     struct encoded *encoded = failed(&self->err) ? NULL : buf_push(&out->items, sizeof *encoded);
     const struct event *event = &item->event;
@@ -142,6 +143,7 @@ HOT_PATH struct encoded *encode_item(struct encoder *self, const struct item *it
             blame_targets(mappings_find(&self->mappings, event), NULL, out);
         }
         if (encoded->verdict == VERDICT_REJECTED) {
+            md5_queue_flush(&self->converter.digests, &out->bytes);
             out->bytes.size = encoded->bytes.offset;
             buf_bytes(&out->bytes, bytes_text(item->problem ? item->problem : why.message));
         }
@@ -153,6 +155,13 @@ HOT_PATH struct encoded *encode_item(struct encoder *self, const struct item *it
     return err_copy(&self->err, out->items.err) && !failed(&self->err) ? encoded : NULL;
 }
 
+struct encoded *encode_item(struct encoder *self, const struct item *item, struct encodings *out)
+{
+    struct encoded *encoded = encode_next(self, item, out);
+    md5_queue_flush(&self->converter.digests, &out->bytes);
+    return encoded;
+}
+
 bool encode_chunk(struct encoder *self, const struct schema *schema, const struct chunk *chunk,
                   struct encodings *out)
 {
@@ -160,10 +169,11 @@ bool encode_chunk(struct encoder *self, const struct schema *schema, const struc
     encoder_use(self, schema);
     encodings_clear(out);
     reader_start(self->reader, chunk);
-    while (reader_next(self->reader, &item, &self->err)) {
-        const struct encoded *encoded = encode_item(self, &item, out);
-        if (!encoded || encoded_is_barrier(encoded))
-            return false;
+    bool whole = true;
+    while (whole && reader_next(self->reader, &item, &self->err)) {
+        const struct encoded *encoded = encode_next(self, &item, out);
+        whole = encoded && !encoded_is_barrier(encoded);
     }
-    return !failed(&self->err);
+    md5_queue_flush(&self->converter.digests, &out->bytes);
+    return whole && !failed(&self->err);
 }

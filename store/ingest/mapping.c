@@ -83,13 +83,16 @@ static void add_target(struct mappings *self, struct mapping *mapping,
     if (!columns)
         return;
     struct target *target = &mapping->targets[mapping->target_count++];
-    *target = (struct target){relation, (size_t)(relation - self->schema->relations), columns};
+    *target =
+        (struct target){relation, (size_t)(relation - self->schema->relations), columns, false};
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct column *column = &relation->columns[i];
         columns[i].type = column->type;
         intern_spellings(self, mapping, column, &columns[i]);
         if (relation->kind == KIND_LIVE)
             columns[i].type.mask = schema_live_mask(self->schema, mapping->table, column->name);
+        else if (column->type.mask == MASK_MD5 && !column->in_key)
+            target->masks_later = columns[i].type.masks_later = true;
     }
     note_seen(self, target, SEEN_DATABASE, bytes_text(mapping->database));
     note_seen(self, target, SEEN_SCHEMA, bytes_text(mapping->schema));

@@ -20,6 +20,7 @@ struct target {
     const struct relation *relation;
     size_t index;                  /* in the schema */
     struct target_column *columns; /* as the relation's */
+    bool masks_later;              /* some column's type does */
 };
 
 /* One of the rows of the event at hand. */

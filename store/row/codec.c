@@ -5,7 +5,8 @@ static size_t state_bytes(size_t slots)
     return (slots + 3) / 4;
 }
 
-void row_encode(const struct layout *layout, const struct cell *cells, struct buf *out)
+ALWAYS_INLINE void encode(const struct layout *layout, const struct cell *cells, struct buf *out,
+                          uint32_t *places)
 {
     /* Local copies: the compiler must assume that any byte written could be one of these. */
     const size_t slots = layout->slots;
@@ -26,11 +27,25 @@ void row_encode(const struct layout *layout, const struct cell *cells, struct bu
         unsigned state = shape == SHAPE_KEY ? CELL_ABSENT : cell.state;
         packed = (slot % 4 ? packed : 0) | state << (slot % 4 * 2);
         states[slot / 4] = (uint8_t)packed;
-        if (state == CELL_VALUE)
-            end = put_bytes(shape == SHAPE_COUNTED ? put_varint(end, cell.size) : end,
-                            cell_bytes(&cell));
+        if (state != CELL_VALUE)
+            continue;
+        end = shape == SHAPE_COUNTED ? put_varint(end, cell.size) : end;
+        if (places)
+            places[slot] = (uint32_t)(end - start);
+        end = put_bytes(end, cell_bytes(&cell));
     }
     out->size += (size_t)(end - start);
+}
+
+void row_encode(const struct layout *layout, const struct cell *cells, struct buf *out)
+{
+    encode(layout, cells, out, NULL);
+}
+
+void row_encode_placed(const struct layout *layout, const struct cell *cells, struct buf *out,
+                       uint32_t *places)
+{
+    encode(layout, cells, out, places);
 }
 
 static struct bytes take_value(struct unpack *in, uint8_t shape)

@@ -45,6 +45,10 @@ static inline bool cell_equal(const struct cell *a, const struct cell *b)
 /* Appends the row. */
 void row_encode(const struct layout *layout, const struct cell *cells, struct buf *out);
 
+/* The same; and for each slot with a value, `places` gets the offset of its bytes in the row. */
+void row_encode_placed(const struct layout *layout, const struct cell *cells, struct buf *out,
+                       uint32_t *places);
+
 /* Sets every slot's cell, pointing into `row`. False if the bytes are no row of this layout. */
 bool row_decode(const struct layout *layout, struct bytes row, struct cell *cells);
 

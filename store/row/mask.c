@@ -1,6 +1,6 @@
 #include "row/mask.h"
 
-#include <nettle/md5.h>
+#include "row/md5.h"
 
 void masker_init(struct masker *masker, const char *secret)
 {
@@ -9,34 +9,13 @@ void masker_init(struct masker *masker, const char *secret)
                         (const uint8_t *)(secret ? secret : ""));
 }
 
-/* Text that fits one block with its padding goes straight to the compression function: for a name
- * or a phone number, the buffering around it would cost a third as much again. */
-static void md5_of(struct bytes text, uint8_t digest[MD5_DIGEST_SIZE])
-{
-    struct md5_ctx md5;
-    md5_init(&md5);
-    if (text.size >= MD5_BLOCK_SIZE - sizeof(uint64_t)) {
-        md5_update(&md5, text.size, text.data);
-        md5_digest(&md5, MD5_DIGEST_SIZE, digest);
-        return;
-    }
-    uint8_t block[MD5_BLOCK_SIZE] = {0};
-    uint64_t bits = htole64(8 * text.size);
-    *put_bytes(block, text) = 0x80;
-    memcpy(block + sizeof block - sizeof bits, &bits, sizeof bits);
-    nettle_md5_compress(md5.state, block);
-    for (size_t i = 0; i < COUNT_OF(md5.state); i++)
-        md5.state[i] = htole32(md5.state[i]);
-    memcpy(digest, md5.state, MD5_DIGEST_SIZE);
-}
-
 size_t mask_digest(struct masker *masker, enum mask mask, struct bytes text,
                    uint8_t digest[MASK_BYTES_MAX])
 {
     const uint8_t *data = text.size ? text.data : (const uint8_t *)"";
     if (mask == MASK_MD5) {
         md5_of(text, digest);
-        return MD5_DIGEST_SIZE;
+        return MD5_BYTES;
     }
     hmac_sha256_update(&masker->hmac, text.size, data);
     hmac_sha256_digest(&masker->hmac, SHA256_DIGEST_SIZE, digest);

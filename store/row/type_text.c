@@ -5,6 +5,7 @@
  *   json:    a tag, then a string's bytes or any other value's JSON text */
 #include <nettle/base16.h>
 
+#include "row/md5.h"
 #include "row/types.h"
 
 enum { TAG_STRING = 's', TAG_BOOL = 'b', TAG_OTHER = 'j' };
@@ -96,8 +97,14 @@ static size_t input_digest(const struct parsing *p, uint8_t digest[MASK_BYTES_MA
                         2 * wanted);
 }
 
+const uint8_t DIGEST_DUE[MD5_BYTES] = {0};
+
 HOT_PATH static bool digest_parse(const struct parsing *p)
 {
+    if (p->type->masks_later && p->input->type < JSON_ARRAY && p->text.size <= MD5_SHORT_BYTES) {
+        memcpy(p->room->bytes, &p->text, sizeof p->text);
+        return cell_set(p->cell, DIGEST_DUE, MD5_BYTES);
+    }
     size_t size = input_digest(p, p->room->bytes);
     return size && cell_set(p->cell, p->room->bytes, size);
 }

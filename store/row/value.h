@@ -14,6 +14,7 @@ struct type {
     dw_type id; /* DW_JSON in a live table: the value keeps its JSON form */
     uint8_t precision;
     uint8_t scale;
+    bool masks_later; /* the caller of value_parse deals with DIGEST_DUE */
     enum mask mask;
     enum time_unit unit;     /* what a bare number for a timestamp counts */
     const struct zone *zone; /* of a timestamp written without an offset; NULL: keep as written */
@@ -59,6 +60,10 @@ uint8_t type_shape(const struct type *type);
  * fails `why` (DW_DATA) with the cause, which never quotes a masked column's value. */
 bool value_parse(const struct type *type, const struct json *input, const struct value_rules *rules,
                  struct cell *cell, struct room *room, dw_error *why);
+
+/* Under `masks_later`, a cell may have these bytes in place of an MD5. Its room then holds the
+ * struct bytes of a short text, which the caller is to hash together with others: see row/md5.h. */
+extern const uint8_t DIGEST_DUE[];
 
 /* The value of a cell, pointing into it or `room`; DW_NULL if it has none. Safe on any bytes. */
 void value_of_cell(const struct type *type, const struct cell *cell, dw_value *value,

@@ -13,6 +13,7 @@
 #include "base/pipeline.h"
 #include "base/sorter.h"
 #include "row/mask.h"
+#include "row/md5.h"
 
 static uint64_t next_random(uint64_t *seed)
 {
@@ -75,6 +76,33 @@ static void md5_is_the_same_on_both_sides_of_one_block(void **state)
         md5_digest(&md5, sizeof wanted, wanted);
         assert_int_equal(mask_digest(NULL, MASK_MD5, bytes_of(text, size), digest), sizeof wanted);
         assert_memory_equal(digest, wanted, sizeof wanted);
+    }
+}
+
+/* Up to two full queues and a rest, so that every lane, and both ways of hashing, have their turn.
+ */
+static void queued_texts_get_the_digests_that_nettle_gives(void **state)
+{
+    (void)state;
+    enum { MOST = 2 * MD5_LANES + 3, STRIDE = MD5_BYTES + 1 };
+    uint64_t seed = 1;
+    struct md5_queue queue = {0};
+    for (size_t turn = 0; turn < 40 * MOST; turn++) {
+        uint8_t wanted[MOST * STRIDE] = {0}, digests[MOST * STRIDE] = {0};
+        struct buf out = {.data = digests, .size = sizeof digests};
+        for (size_t i = 0; i <= turn % MOST; i++) {
+            uint8_t text[MD5_SHORT_BYTES];
+            size_t size = next_random(&seed) % (sizeof text + 1);
+            for (size_t at = 0; at < size; at++)
+                text[at] = (uint8_t)next_random(&seed);
+            struct md5_ctx md5;
+            md5_init(&md5);
+            md5_update(&md5, size, text);
+            md5_digest(&md5, MD5_BYTES, wanted + i * STRIDE);
+            md5_queue_add(&queue, bytes_of(text, size), &out, i * STRIDE);
+        }
+        md5_queue_flush(&queue, &out);
+        assert_memory_equal(digests, wanted, sizeof wanted);
     }
 }
 
@@ -171,6 +199,7 @@ int main(void)
         cmocka_unit_test(days_agree_with_the_c_library),
         cmocka_unit_test(short_bytes_compare_and_copy_as_memcmp_and_memcpy_do),
         cmocka_unit_test(md5_is_the_same_on_both_sides_of_one_block),
+        cmocka_unit_test(queued_texts_get_the_digests_that_nettle_gives),
         cmocka_unit_test(the_sorter_is_stable_in_memory_and_across_spills),
         cmocka_unit_test(a_sorter_that_cannot_spill_says_where),
         cmocka_unit_test(a_pipeline_keeps_the_order),
