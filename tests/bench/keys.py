@@ -53,8 +53,8 @@ def write_day(key, facts, n):
         from range({through(n - 1)}, {through(n)}) t(i)
         union all select 'update', {fact(today)}
         from range({through(n - 2)}, {through(n - 1)}) t(i) where i % 10 = 0 and {n} > 1"""
-    subprocess.run(common.duckdb(f"create macro k(kind, i) as {key}; {lines('users', users)} {lines('facts', changes)}"),
-                   check=True)
+    sql = f"create macro k(kind, i) as {key}; {lines('users', users)} {lines('facts', changes)}"
+    subprocess.run(common.duckdb(sql), check=True)
 
 
 def cost(*commands):
