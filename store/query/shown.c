@@ -7,6 +7,8 @@ struct decoded {
     const struct schema *schema;
     const struct relation *relation;
     struct row_ref row;
+    struct row_reader reader; /* these two of a lazy view */
+    bool has_key;
     struct key_room key_room;
     struct cell cells[]; /* one a slot; after them, a struct room for each column */
 };
@@ -68,6 +70,13 @@ static bool whole_row(struct decoded *decoded)
                               &decoded->key_room);
 }
 
+COLD_PATH static bool fail_unfit(const struct relation *relation, dw_day dt, dw_error *err)
+{
+    return err_damage(err,
+                      worded("%s/%s is damaged: a row does not fit its columns; verify the store"),
+                      relation->name, DAY_TEXT(dt));
+}
+
 struct decoded *decoded_of(void *memory, const struct schema *schema,
                            const struct relation *relation, const struct row_ref *row,
                            dw_error *err)
@@ -78,9 +87,40 @@ struct decoded *decoded_of(void *memory, const struct schema *schema,
     decoded->row = *row;
     if (row->row.size ? whole_row(decoded) : only_key(decoded))
         return decoded;
-    err_damage(err, worded("%s/%s is damaged: a row does not fit its columns; verify the store"),
-               relation->name, DAY_TEXT(row->dt));
+    fail_unfit(relation, row->dt, err);
     return NULL;
+}
+
+struct decoded *decoded_lazily(void *memory, const struct schema *schema,
+                               const struct relation *relation, const struct row_ref *row,
+                               dw_error *err)
+{
+    struct decoded *decoded = memory;
+    decoded->has_key = !row->row.size;
+    if (!row->row.size || !row_reader_start(&decoded->reader, &relation->layout, row->row)) {
+        decoded->reader.read = relation->layout.slots;
+        return decoded_of(memory, schema, relation, row, err);
+    }
+    decoded->schema = schema;
+    decoded->relation = relation;
+    decoded->row = *row;
+    return decoded;
+}
+
+bool decoded_find(struct decoded *decoded, size_t column, dw_error *err)
+{
+    const struct relation *relation = decoded->relation;
+    size_t slot = relation->columns[column].slot;
+    bool good = true;
+    if (relation->layout.shapes[slot] == SHAPE_KEY) {
+        good = decoded->has_key ||
+               relation_key_cells(relation, decoded->row.key, decoded->cells, &decoded->key_room);
+        decoded->has_key = true;
+    } else if (slot >= decoded->reader.read) {
+        good = row_reader_reach(&decoded->reader, &relation->layout, slot, decoded->cells);
+        decoded->has_key = false; /* reading on clears the key's slots that it passes */
+    }
+    return good || fail_unfit(relation, decoded->row.dt, err);
 }
 
 static void added_value(const struct decoded *decoded, enum shown shown, dw_value *value)

@@ -34,6 +34,13 @@ struct decoded *decoded_of(void *memory, const struct schema *schema,
                            const struct relation *relation, const struct row_ref *row,
                            dw_error *err);
 
+/* The same, but it finds no cell yet. Ask for one of the relation's own columns right after
+ * decoded_find, which fails as above. */
+struct decoded *decoded_lazily(void *memory, const struct schema *schema,
+                               const struct relation *relation, const struct row_ref *row,
+                               dw_error *err);
+bool decoded_find(struct decoded *view, size_t column, dw_error *err);
+
 /* One value, or the first `count`. Text lives until the view's memory is used again. */
 void decoded_value(struct decoded *view, size_t column, dw_value *value);
 void decoded_values(struct decoded *view, size_t count, dw_value *values);

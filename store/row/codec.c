@@ -60,16 +60,25 @@ static struct bytes take_value(struct unpack *in, uint8_t shape)
     return take_bytes(in, size);
 }
 
-bool row_decode(const struct layout *layout, struct bytes row, struct cell *cells)
+ALWAYS_INLINE bool start_reading(struct row_reader *reader, const struct layout *layout,
+                                 struct bytes row)
 {
-    struct unpack in = unpack_of(row);
-    uint64_t slots = take_varint(&in);
-    if (slots > layout->slots)
+    reader->in = unpack_of(row);
+    reader->stored = take_varint(&reader->in);
+    reader->read = 0;
+    if (reader->stored > layout->slots)
         return false;
-    const uint8_t *states = take_bytes(&in, state_bytes(slots)).data;
-    if (in.bad)
-        return false;
-    for (size_t slot = 0; slot < slots; slot++) {
+    reader->states = take_bytes(&reader->in, state_bytes(reader->stored)).data;
+    return !reader->in.bad;
+}
+
+ALWAYS_INLINE bool read_on(struct row_reader *reader, const struct layout *layout, size_t slots,
+                           struct cell *cells)
+{
+    struct unpack in = reader->in;
+    const uint8_t *states = reader->states;
+    size_t slot = reader->read;
+    for (size_t stored = reader->stored < slots ? reader->stored : slots; slot < stored; slot++) {
         uint8_t state = states[slot / 4] >> (slot % 4 * 2) & 3;
         struct bytes value = {0};
         if (state >= CELL_VALUE) {
@@ -78,7 +87,26 @@ bool row_decode(const struct layout *layout, struct bytes row, struct cell *cell
         }
         cells[slot] = (struct cell){value.data, (uint32_t)value.size, state};
     }
-    for (size_t slot = slots; slot < layout->slots; slot++)
+    for (; slot < slots; slot++)
         cells[slot] = (struct cell){0};
-    return !in.bad && in.left == 0;
+    reader->in = in;
+    reader->read = slot;
+    return !in.bad && (in.left == 0 || slot < reader->stored);
+}
+
+bool row_decode(const struct layout *layout, struct bytes row, struct cell *cells)
+{
+    struct row_reader reader;
+    return start_reading(&reader, layout, row) && read_on(&reader, layout, layout->slots, cells);
+}
+
+bool row_reader_start(struct row_reader *reader, const struct layout *layout, struct bytes row)
+{
+    return start_reading(reader, layout, row);
+}
+
+bool row_reader_reach(struct row_reader *reader, const struct layout *layout, size_t slot,
+                      struct cell *cells)
+{
+    return read_on(reader, layout, slot + 1, cells);
 }

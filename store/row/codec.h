@@ -52,6 +52,19 @@ void row_encode_placed(const struct layout *layout, const struct cell *cells, st
 /* Sets every slot's cell, pointing into `row`. False if the bytes are no row of this layout. */
 bool row_decode(const struct layout *layout, struct bytes row, struct cell *cells);
 
+/* The same, only as far as it is needed. */
+struct row_reader {
+    struct unpack in;
+    const uint8_t *states;
+    size_t stored, read; /* numbers of slots */
+};
+
+bool row_reader_start(struct row_reader *reader, const struct layout *layout, struct bytes row);
+
+/* Sets the cells through that slot which it has not set yet. */
+bool row_reader_reach(struct row_reader *reader, const struct layout *layout, size_t slot,
+                      struct cell *cells);
+
 /* Replaces each cell for which `newer` has a value or NULL. */
 static inline void row_overlay(const struct layout *layout, struct cell *cells,
                                const struct cell *newer)

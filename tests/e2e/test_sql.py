@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import random
+import sqlite3
 from collections import defaultdict
 from decimal import Decimal
 
@@ -163,17 +164,46 @@ def test_a_table_as_of_a_day_that_another_table_gives(w):
     assert "is a source" in w.messages("query", f"select * from s('{day(1)}')", status=2)
 
 
-def test_a_table_as_of_a_day_cannot_follow_right_join(w):
+def test_a_table_as_of_a_day_follows_right_join(w):
     with_history(w)
     then = f"z('{day(1)}')"
-    for join in [f"right join {then}", f"RIGHT OUTER JOIN main.{then}", f"right join ({then})"]:
-        assert "use LEFT JOIN" in w.messages("query", f"select * from s {join} t using (id)", status=2), join
+    for join in ["right join z(s.dt)", f"right join ({then})"]:
+        assert "not given its day" in w.messages("query", f"select * from s {join} t using (id)", status=2), join
+    assert lines(w, f"select count(distinct z.id) from s RIGHT OUTER JOIN main.{then} on false") == lines(
+        w, f"select count(*) from {then}")
     for rest in ["s right join z using (id) where {} = '{}'", "z where {} > '{}'", "z where {} = '{}' or id + 0 = 2"]:
         sql = "select * from " + rest.format('z."(as of)"', day(1))
         assert "not given its day" in w.messages("query", sql, status=2), sql
     for tables in [f"{then} t left join s", f"s right join (select * from {then}) t", f"s full join {then} t",
-                   f"{then} t right join s"]:
+                   f"{then} t right join s", f"s right join {then} t"]:
         assert lines(w, f"select count(*) from {tables} on t.id = s.id") == ["3"], tables
+
+
+def test_a_full_join_of_large_subqueries_ends(w):
+    """Without an index, each of these is ten billion comparisons."""
+    w.init()
+    totals = "select value + {} as id, count(*) as n from generate_series(1, 100000) group by 1"
+    ids = "select cast(id as int) as id, n from ({})"
+    left, right = ids.format(totals.format(0)), ids.format(totals.format(7))
+    definition = w.definition()
+    definition["tables"] |= {"later": {"kind": "view", "sql": right}, "both": {
+        "kind": "view", "sql": f"select id, nvl(a.n, 0) + nvl(b.n, 0) as n from ({left}) a full join later b using (id)"}}
+    w.apply(definition)
+    assert lines(w, 'select count(*), sum(n) from "both"') == ["100007,200000"]
+    assert lines(w, f"with b as ({right}) select count(*), sum(a.n) from ({left}) a right join b on a.id = b.id") == [
+        "100000,99993"]
+
+
+def test_date_lower_and_upper_are_as_in_sqlite(w):
+    w.init()
+    days = ["2020-06-14", "2020-02-30", "0000-01-01", "9999-12-31", "9999-99-99", "-0001-02-03", "2020-6-1"]
+    clocks = ["", " 23:59:59", " 24:00:00", " 25:00:00", " 10:60:00", "T10:00:00", " 23:59:59.999999", " 10:00:00.123456",
+              " 23:00:00-05:00", " 23:00:00-05:00Z", " 01:00:00 +08:00", " 10:00", " 1x:00:00", " "]
+    values = [*(f"'{date}{clock}'" for date in days for clock in clocks), "null", "''", "2459000.5", "1e20", "7", "x'41'",
+              "'10:00'", "'@AZ[`az{ Éé'", "'aB' || char(0) || 'Cd'", f"'{'aB' * 200}'"]
+    sql = f"""select date(column1) as d, hex(lower(column1)) as l, hex(upper(column1)) as u, typeof(lower(column1)) as t,
+              typeof(column1) as was from (values ({'), ('.join(values)}))"""
+    assert [tuple(row.values()) for row in w.rows("query", sql)] == sqlite3.connect(":memory:").execute(sql).fetchall()
 
 
 def test_keys_that_are_text_are_in_a_query_of_numbers(w):

@@ -6,6 +6,7 @@ DW_SQL_SEEDS=1-200 runs more seeds.
 import os
 import random
 import sqlite3
+from collections import Counter
 from decimal import Decimal
 
 import pytest
@@ -140,7 +141,7 @@ def random_query(rng, tables):
         on += " and " + condition(rng, "b", right)
     if shape < 0.7:
         return f"select total((select total(b.n * a.n) from {{1}} b where {on})) from {{0}} a", chosen
-    join = rng.choice(["join", "cross join", "left join", "full join"])
+    join = rng.choice(["join", "cross join", "left join", "full join", "right join"])
     return f"select count(*) || ' ' || total(a.n * b.n) from {{0}} a {join} {{1}} b on {on}", chosen
 
 
@@ -164,3 +165,61 @@ def test_pushed_down_queries_agree_with_plain_sqlite(w, seed):
         assert [(query, row["v"], v) for query, row, v in zip(ours, got, want, strict=True) if row["v"] != v] == []
         answers.update(want)
     assert len(answers) > 300, "most conditions must find something"
+
+
+@pytest.mark.parametrize("seed", seeds())
+def test_an_index_by_key_finds_what_a_scan_does_as_of_any_day(w, seed):
+    fill_store(w, random.Random(seed))
+    joins = [f"{kind}_{name} b on {{0}}b.k = a.i {more}" for kind in "szf" for name, more in [
+        ("ints", ""), ("ints", "and {0}b.dt = a.d"), ("sriap", ""), ("sriap", "and {0}b.j = a.t"),
+        ("sriap", "and {0}b.j between 'a' and 'a'"), ("sriap", "and {0}b.dt < a.dt")]]
+    joins += [f"{table}(a.dt) b on {{0}}b.k = a.i" for table in ("z_ints", "z_sriap", "f_sriap")]
+    joins += ["z_ints b on {0}b.k = a.i and a.dt between {0}b.start_date and {0}b.end_date"]
+    sql = " union all ".join(f"select total(a.n * b.n) as n from s_odd a cross join {join}" for join in joins)
+    for as_of in [[], *(["--as-of", day(n)] for n in range(2, DAYS))]:
+        scanned = w.rows("query", sql.format("+"), *as_of)
+        assert w.rows("query", sql.format(""), *as_of) == scanned
+        assert len({row["n"] for row in scanned}) > 5
+
+
+def numbers_alike(values):
+    return tuple(float(value) if isinstance(value, (int, Decimal)) else value for value in values)
+
+
+def random_operand(rng, table):
+    columns = ["k", "i", "t", "n", "i + 0", "t || ''", "cast(i as text)", "cast(n as decimal)", "cast(i as real)",
+               "coalesce(i, t)", "max(i)", "count(*)", "(select k)"]
+    x, y = rng.choices(columns, k=2)
+    group = "group by t" if {x, y} & {"max(i)", "count(*)"} else ""
+    more = rng.choice([""] * 8 + ["union all select '7', 7.0", "order by n limit 5"])
+    return f"select {x} as x, {y} as y from {table} where n > :least {group} {more}"
+
+
+def random_right_join(rng):
+    """With {0} and {1} for its tables."""
+    left, right = random_operand(rng, "{0}"), random_operand(rng, "{1}")
+    join = rng.choice(["right join", "full join", "FULL OUTER JOIN"])
+    on = rng.choice(["on a.x = b.x", "on b.x = a.y and a.x <= b.y", "on a.x is b.y or b.x = 7", "using (x)",
+                     "on (b.x = a.x and b.y = a.y)"])
+    results = rng.choice(["*", "b.*", "a.x, b.y, b.y = a.x, b.y < a.y, b.y / 2, b.x = '7'", "count(b.x), total(b.y)"])
+    where = rng.choice(["", "", "where b.y = a.y", "where b.y > '2' or a.x is null", "left join {0} c on c.t = b.y"])
+    return rng.choice([
+        f"select {results} from ({left}) a {join} ({right}) as b {on} {where}",
+        f"with a as ({left}), b as ({right}) select {results} from a {join} b {on} {where}",
+        f"with b as ({left}), c as ({right}) select * from (with d(x, y) as (select * from c) "
+        f"select {results} from b a {join} (select d.x, d.y from b {join} d using (x)) b {on})",
+        f"select x, z from ({left}) {join} (select x, y as z from ({right})) using (x)",
+        f"select (select total(b.y) from ({left}) a {join} (select x, o.n as y from ({right})) b {on}) from {{0}} o"])
+
+
+@pytest.mark.parametrize("seed", seeds())
+def test_right_and_full_joins_of_subqueries_agree_with_plain_sqlite(w, seed):
+    rng = random.Random(seed)
+    fill_store(w, rng)
+    db, tables = copy_store(w)
+    tables = [table for table in tables if table[0].split("_")[-1][:3] in ("int", "odd", "liv")]
+    for _ in range(80):
+        sql, (a, b) = random_right_join(rng), rng.choices(tables, k=2)
+        want = db.execute(sql.format(a[1], b[1]), {"least": "300"}).fetchall()
+        got = w.rows("query", sql.format(a[0], b[0]), "--param", "least=300")
+        assert Counter(numbers_alike(row.values()) for row in got) == Counter(map(numbers_alike, want)), sql

@@ -76,21 +76,36 @@ static void add_body(struct session *session, const struct relation *view, sqlit
 }
 
 /* It is temporary because only such a view may read the schema `live`. */
-static void create_view(struct session *session, const struct relation *view,
-                        sqlite3_stmt *prepared)
+void declare_view_anew(struct session *session, const struct view_text *view, const char *body)
 {
-    sqlite3_str *text = sqlite3_str_new(session->db);
-    sqlite3_str_appendf(text, "CREATE TEMP VIEW \"%w\"(", view->name);
-    add_names(session, prepared, text);
-    sqlite3_str_appendall(text, ") AS ");
-    add_body(session, view, prepared, text);
-    char *sql = sqlite3_str_finish(text);
-    session->declaring = true;
+    char *sql =
+        sqlite3_mprintf("DROP VIEW IF EXISTS temp.\"%w\"; CREATE TEMP VIEW \"%w\"(%s) AS %s",
+                        view->name, view->name, view->columns, body);
     if (!failed(session->err))
         session_fail(session,
                      sql ? sqlite3_exec(session->db, sql, NULL, NULL, NULL) : SQLITE_NOMEM);
-    session->declaring = false;
     sqlite3_free(sql);
+}
+
+static void create_view(struct session *session, const struct relation *view,
+                        sqlite3_stmt *prepared)
+{
+    sqlite3_str *columns = sqlite3_str_new(session->db), *body = sqlite3_str_new(session->db);
+    add_names(session, prepared, columns);
+    add_body(session, view, prepared, body);
+    struct view_text text = {view->name, sqlite3_str_finish(columns), sqlite3_str_finish(body)};
+    struct view_text *kept = buf_push(&session->views, sizeof text);
+    if (!kept) {
+        sqlite3_free(text.columns);
+        sqlite3_free(text.body);
+        return;
+    }
+    *kept = text;
+    if (!text.columns || !text.body)
+        err_memory(session->err);
+    session->declaring = true;
+    declare_view_anew(session, &text, text.body);
+    session->declaring = false;
 }
 
 /* Preparing its statement declares what that reads. */

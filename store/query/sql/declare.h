@@ -9,6 +9,9 @@
  */
 bool declare_missing(struct session *session);
 
+/* Gives a view this body, in place of any that it has. The session must be `declaring`. */
+void declare_view_anew(struct session *session, const struct view_text *view, const char *body);
+
 /* Removes each table of SQLite's own that would hide a relation of its name. */
 void declare_yield_names(struct session *session);
 

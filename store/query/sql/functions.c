@@ -186,6 +186,8 @@ int functions_register(struct session *session)
         code = statistics_register(session);
     if (code == SQLITE_OK)
         code = series_register(session);
+    if (code == SQLITE_OK)
+        code = quick_register(session);
     for (size_t i = 0; i < COUNT_OF(scalars) && code == SQLITE_OK; i++)
         code = sqlite3_create_function(session->db, scalars[i].name, scalars[i].count, flags,
                                        session, scalars[i].call, NULL, NULL);

@@ -9,6 +9,7 @@ int functions_register(struct session *session);
 int regexp_register(struct session *session);
 int statistics_register(struct session *session);
 int series_register(struct session *session);
+int quick_register(struct session *session);
 
 /* Passes a failure of the session, which is the function's user data, on to SQLite. */
 void function_check(sqlite3_context *context);

@@ -61,6 +61,11 @@ const char *mistake_missing_table(const struct session *session)
     return after(sqlite3_errmsg(session->db), "no such table: ");
 }
 
+bool mistake_day_withheld(const struct session *session)
+{
+    return after(sqlite3_errmsg(session->db), "no query solution") && session->vtabs.day_withheld;
+}
+
 void mistake_explain(struct session *session, const char *sql, int code)
 {
     if (failed(session->err) || code == SQLITE_NOMEM) {
@@ -75,10 +80,10 @@ void mistake_explain(struct session *session, const char *sql, int code)
     if (code == SQLITE_AUTH || (strstr(message, " may not be ") && !strstr(message, "window")) ||
         after(message, "cannot modify"))
         err_set(session->err, DW_USAGE, READ_ONLY);
-    else if (after(message, "no query solution") && session->vtabs.day_withheld)
+    else if (mistake_day_withheld(session))
         err_set(session->err, DW_USAGE,
                 "%s is not given its day. A table as of a day is written name('2020-06-14'), and "
-                "cannot follow RIGHT JOIN: put it first, and use LEFT JOIN",
+                "after RIGHT JOIN its day cannot come from another table",
                 session->vtabs.day_withheld->name);
     else if (table)
         schema_require(session->txn->schema, table, session->err);

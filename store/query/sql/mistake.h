@@ -15,4 +15,7 @@ void mistake_check(struct session *session, const char *sql, sqlite3_stmt *prepa
  * one fails nothing. */
 const char *mistake_missing_table(const struct session *session);
 
+/* Whether SQLite has just found no plan, having kept a table's argument back. */
+bool mistake_day_withheld(const struct session *session);
+
 #endif

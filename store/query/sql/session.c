@@ -8,6 +8,7 @@
 #include "catalog/state.h"
 #include "query/sql/declare.h"
 #include "query/sql/functions.h"
+#include "query/sql/join_text.h"
 #include "query/sql/mistake.h"
 
 enum { STEPS_BETWEEN_CANCEL_CHECKS = 1000 };
@@ -112,8 +113,10 @@ static bool may_call(struct session *session, const char *function)
     if (session->rules.refuse_mask && strcasecmp(function, "mask") == 0)
         return err_set(session->err, DW_USAGE,
                        "SQL: mask() is refused here, since it would let guesses be tested");
-    return !session_must_repeat(session) || !is_unrepeatable(function) ||
-           session_fail_unrepeatable(session, function);
+    if (!is_unrepeatable(function))
+        return true;
+    session->unrepeatable = true;
+    return !session_must_repeat(session) || session_fail_unrepeatable(session, function);
 }
 
 static int authorize(void *context, int action, const char *first, const char *second,
@@ -165,9 +168,12 @@ static int connect_empty(struct session *session)
         code = vtabs_register(&session->vtabs, session->db);
     if (code == SQLITE_OK)
         code = functions_register(session);
-    if (code == SQLITE_OK) /* a sort keeps 64 MiB in memory, and the rest in an unlinked file */
-        code = sqlite3_exec(session->db, "ATTACH ':memory:' AS live; PRAGMA cache_size = -65536",
-                            NULL, NULL, NULL);
+    /* A sort goes to an unlinked file in runs that fit the processor's cache, which is quicker than
+     * one run in memory, and a second thread sorts them while the statement reads on. */
+    if (code == SQLITE_OK)
+        code = sqlite3_exec(
+            session->db, "ATTACH ':memory:' AS live; PRAGMA cache_size = -2048; PRAGMA threads = 1",
+            NULL, NULL, NULL);
     return code;
 }
 
@@ -176,6 +182,7 @@ bool session_open(struct session *session, struct txn *txn, struct session_rules
     *session = (struct session){.rules = rules,
                                 .declared.err = txn->err,
                                 .unfinished.err = txn->err,
+                                .views.err = txn->err,
                                 .txn = txn,
                                 .err = txn->err,
                                 .exact.err = txn->err,
@@ -199,13 +206,32 @@ bool session_open(struct session *session, struct txn *txn, struct session_rules
 void session_close(struct session *session)
 {
     exact_free(&session->exact);
+    sqlite3_finalize(session->any_date);
     sqlite3_close(session->db);
     buf_free(&session->survey.literals);
     buf_free(&session->declared);
     buf_free(&session->unfinished);
+    for (size_t i = 0; i < BUF_COUNT(&session->views, struct view_text); i++) {
+        sqlite3_free(BUF_ITEMS(&session->views, struct view_text)[i].columns);
+        sqlite3_free(BUF_ITEMS(&session->views, struct view_text)[i].body);
+    }
+    buf_free(&session->views);
     if (session->clock)
         sqlite3_vfs_unregister(&session->clock->vfs);
     free(session->clock);
+}
+
+/* Tries again with each table after RIGHT JOIN in a subquery. NULL if that does not help. */
+static sqlite3_stmt *prepare_wrapped(struct session *session, const char *sql)
+{
+    struct buf text = {.err = session->err};
+    sqlite3_stmt *prepared = NULL;
+    const char *tail = NULL;
+    if (join_wrap_tables(sql, &text) &&
+        sqlite3_prepare_v2(session->db, buf_string(&text), -1, &prepared, &tail) == SQLITE_OK)
+        mistake_check(session, buf_string(&text), prepared, tail);
+    buf_free(&text);
+    return prepared;
 }
 
 sqlite3_stmt *session_prepare(struct session *session, const char *sql)
@@ -222,10 +248,18 @@ sqlite3_stmt *session_prepare(struct session *session, const char *sql)
     do
         code = sqlite3_prepare_v2(session->db, sql, -1, &prepared, &tail);
     while (code != SQLITE_OK && !failed(session->err) && declare_missing(session));
-    if (code == SQLITE_OK && !failed(session->err))
+    if (code == SQLITE_OK && !failed(session->err)) {
         mistake_check(session, sql, prepared, tail);
-    else
+    } else {
+        bool withheld = !failed(session->err) && mistake_day_withheld(session);
         mistake_explain(session, sql, code);
+        if (withheld && session->err->code == DW_USAGE) {
+            dw_error mistake = *session->err;
+            err_clear(session->err);
+            if (!(prepared = prepare_wrapped(session, sql)))
+                err_copy(session->err, &mistake);
+        }
+    }
     if (!failed(session->err))
         return prepared;
     sqlite3_finalize(prepared);

@@ -1,6 +1,7 @@
 /* A session is one statement's SQLite connection, inside the caller's transaction.
  *
- * 1. The connection holds no data: it is made for the statement, in memory, and closed with it.
+ * 1. The connection holds no data of the store's: it is made for the statement, in memory, and
+ * closed with it.
  * 2. It can only read. Without a store (`txn->kv` is NULL) it can prepare, but not run. The
  * transaction may be a write transaction, but is not written to while the session is open.
  * 3. A table is declared when SQLite reports it missing, so the declared tables are those that the
@@ -23,6 +24,13 @@ struct session_rules {
     bool cut_down; /* views are declared cut down, to learn types: see text.h */
 };
 
+/* How a view was declared: `CREATE TEMP VIEW name(columns) AS body`. Both texts are SQLite's to
+ * free. */
+struct view_text {
+    const char *name;
+    char *columns, *body;
+};
+
 struct session {
     struct session_rules rules;
     struct clock_guard *clock;
@@ -30,11 +38,14 @@ struct session {
     struct txn *txn;
     dw_error *err;
     struct exact exact;
+    sqlite3_stmt *any_date; /* see quick.c */
     struct vtab_set vtabs;
     struct survey survey;  /* of every text that it has prepared */
     bool mixed;            /* as text_cut_down says of its views */
     struct buf declared;   /* const struct relation *: tables and views */
     struct buf unfinished; /* the same: the views that are being declared, outermost first */
+    struct buf views;      /* struct view_text, each after those that it reads */
+    bool unrepeatable;     /* it calls random() or the like */
     bool declaring;        /* the SQL that is being prepared is ours, and may write */
 };
 

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "query/sql/session.h"
+#include "query/sql/right_join.h"
 #include "row/moment.h"
 
 enum { SUM_DIGITS = 38 };
@@ -22,7 +22,9 @@ struct result {
 struct running {
     struct statement statement;
     struct session session;
+    struct statement_options options;
     sqlite3_stmt *prepared;
+    bool started;
     struct result *results;
     struct arena arena;
 };
@@ -88,17 +90,6 @@ static dw_value result_value(struct running *self, size_t column)
         err_set(err, DW_USAGE, "SQL: the column '%s' has bytes that are no text: put it in hex()",
                 self->statement.names[column]);
     return (dw_value){.type = DW_NULL};
-}
-
-bool statement_next(struct statement *statement)
-{
-    struct running *self = (struct running *)statement;
-    int code = sqlite3_step(self->prepared);
-    if (code != SQLITE_ROW && code != SQLITE_DONE)
-        session_fail(&self->session, code);
-    for (size_t i = 0; code == SQLITE_ROW && i < statement->width; i++)
-        statement->values[i] = result_value(self, i);
-    return code == SQLITE_ROW && !failed(self->session.err);
 }
 
 /* ---- Columns ---- */
@@ -242,7 +233,8 @@ static bool is_sound(const dw_value *value)
     }
 }
 
-static int bind_value(struct running *self, int index, const dw_value *given)
+static int bind_value(struct running *self, sqlite3_stmt *prepared, int index,
+                      const dw_value *given)
 {
     struct room room;
     struct exact *exact = &self->session.exact;
@@ -250,20 +242,21 @@ static int bind_value(struct running *self, int index, const dw_value *given)
         exact_literal(exact, value_text(given, &room));
     struct sql_value value = value_for_sql(exact, given, &room);
     if (value.type == SQLITE_INTEGER)
-        return sqlite3_bind_int64(self->prepared, index, value.integer);
+        return sqlite3_bind_int64(prepared, index, value.integer);
     if (value.type == SQLITE_FLOAT)
-        return sqlite3_bind_double(self->prepared, index, value.real);
+        return sqlite3_bind_double(prepared, index, value.real);
     if (value.type == SQLITE_NULL)
         return SQLITE_OK;
-    return sqlite3_bind_text64(self->prepared, index,
+    return sqlite3_bind_text64(prepared, index,
                                value.text.size ? (const char *)value.text.data : "",
                                value.text.size, SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
-static void bind_parameter(struct running *self, int index, const struct statement_options *options)
+static void bind_parameter(struct running *self, sqlite3_stmt *prepared, int index)
 {
+    const struct statement_options *options = &self->options;
     dw_error *err = self->session.err;
-    const char *name = sqlite3_bind_parameter_name(self->prepared, index);
+    const char *name = sqlite3_bind_parameter_name(prepared, index);
     if (!name || name[0] != ':') {
         err_set(err, DW_USAGE, "SQL: a parameter is written :name, not %s", name ? name : "?");
         return;
@@ -288,7 +281,14 @@ static void bind_parameter(struct running *self, int index, const struct stateme
     else if (!is_sound(value))
         err_set(err, DW_USAGE, "SQL: the parameter %s is no value of its type", name);
     else
-        session_fail(&self->session, bind_value(self, index, value));
+        session_fail(&self->session, bind_value(self, prepared, index, value));
+}
+
+static void bind_parameters(void *context, sqlite3_stmt *prepared)
+{
+    struct running *self = context;
+    for (int i = 1; i <= sqlite3_bind_parameter_count(prepared) && !failed(self->session.err); i++)
+        bind_parameter(self, prepared, i);
 }
 
 /* ---- The statement's life ---- */
@@ -299,6 +299,7 @@ struct statement *statement_open(struct txn *txn, const struct statement_options
     if (!self)
         return NULL;
     self->arena.err = txn->err;
+    self->options = *options;
     struct session_rules rules = {.as_of = options->as_of,
                                   .owner = options->table,
                                   .reads = options->reads,
@@ -309,8 +310,7 @@ struct statement *statement_open(struct txn *txn, const struct statement_options
         session_ready(&self->session);
         describe(self, options);
     }
-    for (int i = 1; i <= sqlite3_bind_parameter_count(self->prepared) && !failed(txn->err); i++)
-        bind_parameter(self, i, options);
+    bind_parameters(self, self->prepared);
     if (!failed(txn->err))
         return &self->statement;
     statement_close(&self->statement);
@@ -331,6 +331,20 @@ struct statement *statement_open_view(struct txn *txn, const struct relation *vi
         sql || err_memory(txn->err) ? statement_open(txn, &options) : NULL;
     sqlite3_free(sql);
     return statement;
+}
+
+bool statement_next(struct statement *statement)
+{
+    struct running *self = (struct running *)statement;
+    if (!self->started)
+        right_joins_index(&self->session, &self->prepared, (struct binder){bind_parameters, self});
+    self->started = true;
+    int code = failed(self->session.err) ? SQLITE_DONE : sqlite3_step(self->prepared);
+    if (code != SQLITE_ROW && code != SQLITE_DONE)
+        session_fail(&self->session, code);
+    for (size_t i = 0; code == SQLITE_ROW && i < statement->width; i++)
+        statement->values[i] = result_value(self, i);
+    return code == SQLITE_ROW && !failed(self->session.err);
 }
 
 void statement_close(struct statement *statement)

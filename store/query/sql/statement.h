@@ -26,8 +26,8 @@ struct statement {
     size_t read_count;
 };
 
-/* Prepares the statement and binds its parameters, which it copies. NULL on failure. The
- * transaction is not written to until the statement is closed. */
+/* Prepares the statement and binds its parameters, which must live until the first statement_next
+ * returns. NULL on failure. The transaction is not written to until the statement is closed. */
 struct statement *statement_open(struct txn *txn, const struct statement_options *options);
 void statement_close(struct statement *statement); /* accepts NULL */
 

@@ -4,22 +4,13 @@
 
 #include "query/sql/token.h"
 
-static bool is_any(const struct tokens *tokens, size_t index, const char *const *words)
-{
-    while (*words && !token_is(tokens, index, *words))
-        words++;
-    return *words != NULL;
-}
-
-#define IS_ANY(tokens, index, ...) is_any(tokens, index, (const char *const[]){__VA_ARGS__, NULL})
-
 /* ---- The survey ---- */
 
 /* Whether a `(` there would start a condition, and not a function's arguments. */
 static bool starts_condition(const struct tokens *tokens, size_t index)
 {
-    return IS_ANY(tokens, index - 1, "where", "on", "having", "and", "or", "select", "distinct",
-                  "all", ",", "(");
+    return TOKEN_IS_ANY(tokens, index - 1, "where", "on", "having", "and", "or", "select",
+                        "distinct", "all", ",", "(");
 }
 
 static bool is_row(const struct tokens *tokens, size_t open)
@@ -60,6 +51,7 @@ void text_survey(const char *sql, struct survey *survey)
         survey->collates |= token_is(&tokens, i, "collate");
         survey->unites |= token_is(&tokens, i, "union");
         survey->local_time |= token->kind == TOKEN_STRING && token_spells(token, "localtime");
+        survey->joins_right |= TOKEN_IS_ANY(&tokens, i, "right", "full");
         survey->row_in |= starts_row_in(&tokens, i);
         if (token->kind == TOKEN_NUMBER || token->kind == TOKEN_STRING)
             buf_counted(&survey->literals, token->text);
@@ -124,9 +116,10 @@ static struct span find_operand(const struct tokens *tokens, size_t open, bool s
     size_t close = tokens->items[open].close;
     for (size_t mark = open; mark < close;) {
         struct span operand = {mark + 1, mark + 1};
-        while (operand.end < close && !IS_ANY(tokens, operand.end, ",", "when", "then", "else"))
+        while (operand.end < close &&
+               !TOKEN_IS_ANY(tokens, operand.end, ",", "when", "then", "else"))
             operand.end = tokens->items[operand.end].close + 1;
-        if (IS_ANY(tokens, operand.first, "distinct", "all"))
+        if (TOKEN_IS_ANY(tokens, operand.first, "distinct", "all"))
             operand.first++;
         bool is_test = (mark == open && skip_first) || token_is(tokens, mark, "when");
         if (!is_test && !found.end && !is_constant(tokens, operand))
@@ -142,8 +135,8 @@ static struct span find_operand(const struct tokens *tokens, size_t open, bool s
 static bool hands_on(const struct tokens *tokens, size_t index)
 {
     return token_is(tokens, index + 1, "(") &&
-           IS_ANY(tokens, index, "sum", "min", "max", "coalesce", "nvl", "abs", "ifnull", "nullif",
-                  "iif", "lag", "lead", "first_value", "last_value", "nth_value");
+           TOKEN_IS_ANY(tokens, index, "sum", "min", "max", "coalesce", "nvl", "abs", "ifnull",
+                        "nullif", "iif", "lag", "lead", "first_value", "last_value", "nth_value");
 }
 
 /* The last token of a call, with its FILTER and OVER clauses. */
@@ -178,7 +171,8 @@ static bool unwrap_at(const struct tokens *tokens, size_t index, const char **ed
     if (!is_case && !hands_on(tokens, index))
         return false;
     size_t open = is_case ? index : index + 1;
-    struct span kept = find_operand(tokens, open, IS_ANY(tokens, index, "case", "iif"), &mixed);
+    struct span kept =
+        find_operand(tokens, open, TOKEN_IS_ANY(tokens, index, "case", "iif"), &mixed);
     if (kept.first >= kept.end)
         return false;
     size_t last = call_end(tokens, tokens->items[open].close);
@@ -194,11 +188,11 @@ static bool unwrap_at(const struct tokens *tokens, size_t index, const char **ed
 /* HAVING and ORDER BY have no bearing on types, and may be illegal once the aggregates are gone. */
 static void drop_clause_at(const struct tokens *tokens, size_t index, const char **edits)
 {
-    if (!IS_ANY(tokens, index, "having", "order"))
+    if (!TOKEN_IS_ANY(tokens, index, "having", "order"))
         return;
     size_t end = index;
     while (end < tokens->count &&
-           !IS_ANY(tokens, end, ")", ";", "window", "union", "intersect", "except"))
+           !TOKEN_IS_ANY(tokens, end, ")", ";", "window", "union", "intersect", "except"))
         end = tokens->items[end].close + 1;
     drop(edits, index, end);
 }

@@ -12,7 +12,8 @@
  *    one side's type, so the word makes every type a guess.
  * 5. 'localtime'. SQLite tells no one that it uses the machine's time zone, which a SQL table must
  *    not. So that may not have the string.
- * 6. Places. Some of SQLite's messages come without one.
+ * 6. RIGHT and FULL JOIN, for which SQLite makes no index: see right_join.h.
+ * 7. Places. Some of SQLite's messages come without one.
  *
  * Seeing 2 or 3 where they are not costs only speed. 4 decides how a value looks, never what it is.
  */
@@ -23,7 +24,7 @@
 
 struct survey {
     struct buf literals; /* each number and string, counted */
-    bool collates, row_in, unites, local_time;
+    bool collates, row_in, unites, local_time, joins_right;
 };
 
 /* Adds to the survey what the text has. */

@@ -82,6 +82,19 @@ bool token_is(const struct tokens *tokens, size_t index, const char *text)
     return (token->kind == TOKEN_WORD || token->kind == TOKEN_MARK) && token_spells(token, text);
 }
 
+bool token_is_among(const struct tokens *tokens, size_t index, const char *const *texts)
+{
+    while (*texts && !token_is(tokens, index, *texts))
+        texts++;
+    return *texts != NULL;
+}
+
+struct bytes tokens_text(const struct tokens *tokens, size_t first, size_t end)
+{
+    size_t from = tokens->items[first].from;
+    return bytes_of(tokens->sql + from, tokens->items[end - 1].to - from);
+}
+
 /* From the right, so that the groups inside a group are known and can be stepped over. */
 static void match_groups(const struct tokens *tokens, struct token *items)
 {

@@ -1,4 +1,4 @@
-/* Splits a statement into tokens, for text.c alone, which says why. */
+/* Splits a statement into tokens, for text.h and join_text.h, which say why. */
 #ifndef QUERY_SQL_TOKEN_H
 #define QUERY_SQL_TOKEN_H
 
@@ -27,5 +27,13 @@ bool token_spells(const struct token *token, const char *name);
 
 /* Whether there is a token at that index, and it is this keyword or mark. */
 bool token_is(const struct tokens *tokens, size_t index, const char *text);
+
+/* The same for any of several. */
+#define TOKEN_IS_ANY(tokens, index, ...)                                                           \
+    token_is_among(tokens, index, (const char *const[]){__VA_ARGS__, NULL})
+bool token_is_among(const struct tokens *tokens, size_t index, const char *const *texts);
+
+/* The text of the tokens [first, end), of which there must be one. */
+struct bytes tokens_text(const struct tokens *tokens, size_t first, size_t end);
 
 #endif

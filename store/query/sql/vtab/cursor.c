@@ -1,5 +1,5 @@
-/* Nothing is copied: a cursor walks the store's own pages, takes a row apart when the first of its
- * columns is asked for, and converts only the columns that are. */
+/* Nothing is copied: a cursor walks the store's own pages, takes a row apart only as far as
+ * its columns are asked for, and converts only those. */
 #include "query/sql/vtab/cursor.h"
 
 #include <stdlib.h>
@@ -128,17 +128,25 @@ static bool next_in_range(struct cursor *cursor)
     return true;
 }
 
+/* A scan knows nothing of start_date, and an index may hold more days than are asked for. */
+static bool has_days(const struct cursor *cursor)
+{
+    const struct row_ref *row = &cursor->row;
+    const struct range *range = &cursor->range;
+    if (cursor->walk.index && (row->dt < range->scan.dt_from || row->dt > range->scan.dt_through))
+        return false;
+    return !relation_is_versioned(cursor->table->relation) ||
+           (row->start >= range->start.from && row->start <= range->start.through);
+}
+
 int cursor_next(sqlite3_vtab_cursor *base)
 {
     struct cursor *cursor = (struct cursor *)base;
-    const struct row_ref *row = &cursor->row;
-    struct days start = cursor->range.start;
-    bool versioned = relation_is_versioned(cursor->table->relation);
     cursor->view = NULL;
     cursor->column = -1;
     do
         cursor->done = !next_in_range(cursor);
-    while (!cursor->done && versioned && (row->start < start.from || row->start > start.through));
+    while (!cursor->done && !has_days(cursor));
     return vtab_code(cursor->table);
 }
 
@@ -159,7 +167,7 @@ int cursor_filter(sqlite3_vtab_cursor *base, int column, const char *plan, int c
     if (range->scan.exact && !range->scan.as_of && range->start.through == range->scan.dt_from &&
         relation_is_versioned(table->relation))
         range->scan.as_of = range->scan.dt_from;
-    if (!range->joined || !index_start(table, (size_t)column, range, &cursor->walk))
+    if (!index_start(table, (size_t)column, range, &cursor->walk))
         scan_start(cursor->scan, &range->scan);
     return cursor_next(base);
 }
@@ -169,39 +177,42 @@ int cursor_eof(sqlite3_vtab_cursor *base)
     return ((struct cursor *)base)->done;
 }
 
-static dw_value day_value(dw_day day)
+static struct sql_value day_value(struct cursor *cursor, dw_day day)
 {
-    return (dw_value){.type = day ? DW_DATE : DW_NULL, .integer = day};
+    dw_value value = {.type = day ? DW_DATE : DW_NULL, .integer = day};
+    return value_for_sql(cursor->table->set->exact, &value, &cursor->room);
 }
 
-static dw_value column_value(struct cursor *cursor, int declared)
+static struct sql_value column_value(struct cursor *cursor, int declared)
 {
     const struct relation *relation = cursor->table->relation;
     const struct txn *txn = cursor->table->set->txn;
     if (declared == AS_OF_COLUMN)
-        return day_value(cursor->as_of);
+        return day_value(cursor, cursor->as_of);
     size_t column = shown_of_declared(declared);
     enum shown shown = shown_role(relation, column);
     if (shown == SHOWN_START || shown == SHOWN_END || shown == SHOWN_DT)
-        return day_value(shown == SHOWN_START ? cursor->row.start : cursor->row.dt);
+        return day_value(cursor, shown == SHOWN_START ? cursor->row.start : cursor->row.dt);
     if (!cursor->view)
-        cursor->view = decoded_of(cursor->memory, txn->schema, relation, &cursor->row, txn->err);
-    dw_value value = {0};
-    if (cursor->view)
-        decoded_value(cursor->view, column, &value);
-    return value;
+        cursor->view =
+            decoded_lazily(cursor->memory, txn->schema, relation, &cursor->row, txn->err);
+    if (!cursor->view || (shown == SHOWN_COLUMN && !decoded_find(cursor->view, column, txn->err)))
+        return (struct sql_value){.type = SQLITE_NULL};
+    dw_value stored;
+    decoded_value(cursor->view, column, &stored);
+    if (stored.type != DW_TEXT)
+        return value_for_sql(cursor->table->set->exact, &stored, &cursor->room);
+    bool in_row = (uintptr_t)stored.text - (uintptr_t)cursor->row.row.data < cursor->row.row.size;
+    return (struct sql_value){.type = SQLITE_TEXT,
+                              .text = bytes_of(stored.text, stored.size),
+                              .lasting = in_row && !cursor->range.scan.timed};
 }
 
 int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
 {
     struct cursor *cursor = (struct cursor *)base;
     if (column != cursor->column) {
-        dw_value stored = column_value(cursor, column);
-        cursor->value = value_for_sql(cursor->table->set->exact, &stored, &cursor->room);
-        cursor->value.lasting =
-            !cursor->range.scan.timed &&
-            (uintptr_t)cursor->value.text.data - (uintptr_t)cursor->row.row.data <
-                cursor->row.row.size;
+        cursor->value = column_value(cursor, column);
         cursor->column = column;
     }
     value_return(context, &cursor->value);

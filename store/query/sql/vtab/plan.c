@@ -190,6 +190,9 @@ static void plan_days(struct planner *planner, bool joined)
             (joined && !constant && test != TEST_EQUAL && relation_is_versioned(relation)))
             continue;
         take(planner, i, shown == SHOWN_START ? ON_START : ON_DT, test);
+        planner->info->aConstraintUsage[i].omit = constant &&
+                                                  sqlite3_value_type(constant) == SQLITE_TEXT &&
+                                                  test != TEST_UNEQUAL && test != TEST_LIKE;
         if (shown != SHOWN_START && constant) {
             struct sql_value value = value_of_argument(constant, planner->table->set->txn->err);
             days_narrow(&planner->days, test, &value);
@@ -200,25 +203,32 @@ static void plan_days(struct planner *planner, bool joined)
     }
 }
 
-static double rows_in(const struct vtab *table, struct days days)
+struct kv_total vtab_total(const struct vtab *table, struct days days)
 {
-    double rows = 1;
+    struct kv_total total = {0};
     const struct kv_day *partitions = BUF_ITEMS(&table->partitions, struct kv_day);
-    for (size_t i = 0; i < BUF_COUNT(&table->partitions, struct kv_day); i++)
-        if (partitions[i].day >= days.from && partitions[i].day <= days.through)
-            rows += (double)partitions[i].rows;
-    return rows;
+    for (size_t i = 0; i < BUF_COUNT(&table->partitions, struct kv_day); i++) {
+        if (partitions[i].day >= days.from && partitions[i].day <= days.through) {
+            total.rows += partitions[i].rows;
+            total.partitions++;
+        }
+    }
+    return total;
 }
 
 static void estimate(const struct planner *planner, bool joined)
 {
-    double rows = rows_in(planner->table, planner->days) * planner->day_share;
+    struct kv_total total = vtab_total(planner->table, planner->days);
+    double rows = ((double)total.rows + 1) * planner->day_share;
     size_t partitions = BUF_COUNT(&planner->table->partitions, struct kv_day);
     if (planner->as_of && relation_is_daily(planner->table->relation))
         rows /= (double)partitions + 1;
-    double cost = PROBE_COST + rows * planner->key_share;
+    double seeks = vtab_seeks_once(planner->table, planner->exact, planner->as_of)
+                       ? 1
+                       : fmax(1, (double)total.partitions * planner->day_share);
+    double cost = PROBE_COST * seeks + rows * planner->key_share;
     if (planner->exact) {
-        cost = PROBE_COST;
+        cost = PROBE_COST * seeks;
         rows = 1;
     } else if (joined) {
         cost = fmin(JOIN_COST + rows / 100, cost * 0.9);
@@ -251,7 +261,7 @@ int plan_choose(sqlite3_vtab *vtab, sqlite3_index_info *info)
                               .day_share = 1};
     if (!plan_as_of(&planner))
         return SQLITE_CONSTRAINT;
-    plan_key(&planner, rows_in(planner.table, EVERY_DAY));
+    plan_key(&planner, (double)vtab_total(planner.table, EVERY_DAY).rows + 1);
     bool joined = planner.key_share == 1 && plan_join(&planner);
     plan_days(&planner, joined);
     estimate(&planner, joined);

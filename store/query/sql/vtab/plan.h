@@ -2,8 +2,8 @@
  * then name (range.c).
  *
  * A range may hold too many rows, never too few: SQLite tests each condition again, under its own
- * rules of affinity and collation. Only the as-of day, and equality with a leading int key, are
- * left to the table. */
+ * rules of affinity and collation. Only these are left to the table: the as-of day, equality with
+ * a leading int key, and a day's bounds that are constant text. */
 #ifndef QUERY_SQL_VTAB_PLAN_H
 #define QUERY_SQL_VTAB_PLAN_H
 
@@ -30,6 +30,15 @@ enum test {
 };
 
 enum { PLAN_ARGUMENTS_MAX = 48 };
+
+/* The table's rows and partitions of those days. */
+struct kv_total vtab_total(const struct vtab *table, struct days days);
+
+/* Whether a scan goes straight to its keys. Else it seeks them in every partition. */
+static inline bool vtab_seeks_once(const struct vtab *table, bool exact, bool as_of)
+{
+    return as_of || (exact && table->relation->source);
+}
 
 /* SQLite's xBestIndex. */
 int plan_choose(sqlite3_vtab *vtab, sqlite3_index_info *info);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "row/moment.h"
+#include "row/types.h"
 
 enum { DAY_TEXT_SIZE = DW_DAY_TEXT_BYTES - 1 };
 
@@ -119,6 +120,8 @@ static enum bound add_integer(const struct vtab *table, const struct column *col
             return BOUND_UNEQUAL;
         whole.integer = (int64_t)below;
     }
+    if (column->type.id == DW_INT)
+        return key_put_int(key, whole.integer) ? BOUND_FOUND : BOUND_UNEQUAL;
     return add_printed(table, column, whole, key);
 }
 

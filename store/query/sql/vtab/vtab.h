@@ -31,6 +31,7 @@ struct vtab_set {
     struct buf *reads;
 
     struct vtab *tables;
+    uint64_t keyed_rows;                 /* in their indexes by key */
     const struct relation *day_withheld; /* a table that SQLite planned without its day */
 };
 
