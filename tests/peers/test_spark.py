@@ -336,7 +336,8 @@ def test_spark_submit_runs_the_installed_loader(w, lake, installed):
     folder = Path(sys.executable).parent
     done = subprocess.run(
         [folder / "spark-submit", *(f"--conf={name}={value}" for name, value in SETTINGS.items()),
-         installed("share/dwctl/spark/load.py"), "--warehouse", lake.path.name, "--date", day(2), "--events", "*.jsonl"],
+         installed("share/dwctl/spark/load.py"), "--warehouse", lake.path.name, "--date", day(2),
+         "--events", "*.jsonl"],
         cwd=w.folder, env=w.env | ENVIRONMENT | {"PATH": f"{folder}:{w.env['PATH']}"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:] + done.stdout
     assert "load.py: 1 lines were rejected" in done.stderr + done.stdout
