@@ -27,7 +27,7 @@ custom_target(input: 'sched/dwctl@.service', output: 'dwctl@.service', capture: 
   command: ['sed', 's|=/usr/bin/|=' + get_option('prefix') / get_option('bindir') + '/|', '@INPUT@'],
   install: true, install_dir: 'lib/systemd/system')
 
-# What is installed of the library shows its users no name but those of dwstore.h. For the archive
+# What is installed of the library shows its users no name but those of include/. For the archive
 # that takes one object, linked beforehand, whose other symbols are made local.
 store_shared = shared_library('dwstore', link_whole: store_static, dependencies: store_deps,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'store/exports.map',

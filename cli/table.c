@@ -127,10 +127,9 @@ const option options[OPTION_COUNT] = {
     [OPT_PARTITION] = VALUE("partition", DAY, "DAY",
         "only this partition; `9999-99-99` is the open one"),
     [OPT_FROM_KEY] = VALUE("from-key", TEXT, "VALUE",
-        "start at this key; repeat it for the key's further columns", .repeats = true),
+        "start at this key, a column at a time", .repeats = true),
     [OPT_THROUGH_KEY] = VALUE("through-key", TEXT, "VALUE",
-        "end with the keys that start so; repeat it for the key's further columns",
-        .repeats = true),
+        "end with the keys that start so, a column at a time", .repeats = true),
     [OPT_FROM_DAY] = VALUE("from", DAY, "DAY", "the day of the old rows"),
     [OPT_TO_DAY] = VALUE("to", DAY, "DAY", "the day of the new rows"),
     [OPT_AGAINST] = VALUE("against", PATH, "FILE",
@@ -202,7 +201,7 @@ const command commands[] = {
             "it. Files hold events, unless `--input` or the extension `.csv`, `.tsv` or `.sql` "
             "says otherwise. A folder stands for its files.\n"
             "Given a database's URL in place of files, it drafts from the server's catalog, as "
-            "`init --upstream` does.",
+            "`init --upstream` does. `--tables`, `--mask` and `--timezone` are for that alone.",
         .options = {USE(OPT_INPUT), READING_OPTIONS, USE(OPT_TABLES), USE(OPT_MASK), USE(OPT_TIMEZONE)},
         .examples = {"dwctl infer shop.jsonl > warehouse.json",
                      "dwctl infer mysql://reader@db1/shop --mask '*.phone' > warehouse.json"},
@@ -219,8 +218,8 @@ const command commands[] = {
         .summary = "change the definition",
         .details = "Replaces the definition in one transaction, and prints a row for each change. "
             "`-` is standard input. A new table, or one whose rules changed, is built by the next "
-            "`load`. A change of key, time zone or mask is refused, and so is any change of type "
-            "but a wider decimal.",
+            "`load`. A change of key, time zone or mask is refused, and so is a change of type "
+            "that is not a widening.",
         .options = {USE(OPT_DRY_RUN), USE(OPT_DROP)},
         .examples = {"dwctl apply warehouse.json --dry-run"},
     },
@@ -261,7 +260,7 @@ const command commands[] = {
             "status is 3 if every event was rejected. From a pipe, what has arrived is committed "
             "within a second.",
         .options = {
-            USE(OPT_DATE, .help = "the day of every event, whatever its time; plain rows need it"),
+            USE(OPT_DATE, .help = "the day of every event, whatever its time; plain rows need it or `--at`"),
             USE_AT, USE(OPT_SOURCE), INGEST_OPTIONS,
         },
         .examples = {"dwctl ingest shop.jsonl",
@@ -300,9 +299,9 @@ const command commands[] = {
         .arguments = "TABLE [FILE...]", .least = 1, .most = ANY_NUMBER,
         .summary = "ingest a day's files and load one table",
         .details = "Ingests the files, if any, into the table's source, then loads that table and "
-            "those that it looks up. Files hold events, unless `--input` or the extension `.csv` "
-            "or `.tsv` says rows; `-` is standard input. It needs `--date` or `--at`, and loads "
-            "through that day. It prints the report of each step.",
+            "those that it looks up. Files hold events, unless `--input` or the extension `.csv`, "
+            "`.tsv` or `.sql` says rows; `-` is standard input. It needs `--date` or `--at`, and "
+            "loads through that day. It prints the report of each step.",
         .options = {
             USE(OPT_DATE, .help = "the day of the files, and the last to load"),
             USE_AT, INGEST_OPTIONS,
@@ -363,7 +362,7 @@ const command commands[] = {
     {
         .name = "diff", RUN(cmd_diff),
         .arguments = "TABLE", .least = 1, .most = 1,
-        .summary = "compare a table on two days, or with a dump",
+        .summary = "compare a zipper or snapshot table on two days, or with a dump",
         .details = "Prints the key and `_change`, which is `added`, `removed` or `changed`, in key "
             "order. A changed key has a row for each column that differs, with `_column`, `_old` "
             "and `_new`. Exits 1 if there is a difference.\n"

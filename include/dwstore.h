@@ -447,9 +447,6 @@ enum { DW_TYPE_TEXT_BYTES = 16 };
  * Writes it to `room`, and returns that. */
 DW_API const char *dw_mysql_type(const char *mysql_type, char room[DW_TYPE_TEXT_BYTES]);
 
-/* Whether a column's name suggests personal data. */
-DW_API bool dw_looks_personal(const char *column);
-
 /* Takes back what an ingest stored in sources. DW_USAGE if `run` is no ingest, or has events on a
  * sealed day. */
 DW_API dw_status dw_retract(dw_store *store, uint64_t run, dw_rows **report, dw_error *err);

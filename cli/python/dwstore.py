@@ -15,6 +15,7 @@ import ctypes
 import functools
 import json
 import os
+import re
 import struct
 import sys
 import tempfile
@@ -120,7 +121,8 @@ def _call(function: str, *arguments: object, allow: int = _OK) -> bool:
     status: int = getattr(_library(), function)(*arguments, byref(error))
     if status not in (_OK, allow):
         cause = _CAUSES.get(_library().dw_error_cause(byref(error)))
-        raise Error(error.message.decode(errors="replace"), status, cause)
+        message = re.sub(r"^/proc/self/fd/\d+ line ", "key ", error.message.decode(errors="replace"))  # of `lookup`
+        raise Error(message, status, cause)
     return status == _OK
 
 
@@ -222,6 +224,7 @@ def _day(day: Day | None) -> c_int32:
 
 def _parameter(name: str, value: object) -> _Parameter:
     content, size = _Content(), 0
+    value = value.tolist() if hasattr(value, "tolist") else value  # a number of numpy
     if value is None:
         kind = _NULL
     elif isinstance(value, int) and -2**63 <= value < 2**63:
@@ -245,6 +248,8 @@ def _parameter(name: str, value: object) -> _Parameter:
 
 def _listed(values: Any) -> list[Any]:
     """Plain Python values, also from an array of pyarrow, polars, pandas or numpy."""
+    if isinstance(values, str):
+        raise Error(f"give a list, such as [{values!r:.80}], and not one text")
     method = next((name for name in ("to_pylist", "to_list", "tolist") if hasattr(values, name)), None)
     return list(getattr(values, method)() if method else values)
 
@@ -401,7 +406,7 @@ class Store:
     def scan(self, table: str, *, as_of: Day | None = None, partition: Day | None = None,
              columns: Iterable[str] = ()) -> Rows:
         """Every row, those of one partition, or a row for each key as of a day."""
-        names = _c_strings(columns)
+        names = _c_strings(_listed(columns))
         request = _ScanRequest(ctypes.sizeof(_ScanRequest), _c_string(table), _day(partition), _day(as_of), names,
                                len(names))
         return Rows(self, lambda handle, rows: _call("dw_scan_with", handle, byref(request), rows))

@@ -28,7 +28,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import reduce
 from operator import and_
-from typing import Any, Callable, Iterable, Iterator, NamedTuple, Optional
+from typing import Any, Callable, Iterable, Iterator, NamedTuple, Optional, Union
 from zoneinfo import ZoneInfo
 
 from pyspark.errors import AnalysisException
@@ -82,6 +82,11 @@ class Source:
         return found
 
 
+def names_there(columns: Union[list[str], dict[str, str]]) -> dict[str, str]:
+    """For each column that a lookup brings, its name in the looked-up table."""
+    return columns if isinstance(columns, dict) else {column: column for column in columns}
+
+
 class Table:
     """A zipper or snapshot table. In a DataFrame its columns are c0, c1 and so on, since a name can be any text."""
 
@@ -89,10 +94,10 @@ class Table:
         self.name, self.options, self.source = name, options, source
         self.is_zipper = options["kind"] == "zipper"
         self.keeps_on_null = options.get("nulls", "replace" if self.is_zipper else "keep") == "keep"
-        self.lookups = [(looked_up[lookup["table"]], lookup["on"], lookup["columns"])
+        self.lookups = [(looked_up[lookup["table"]], lookup["on"], names_there(lookup["columns"]))
                         for lookup in options.get("lookups", [])]
         types = {column: SPARK_TYPES.get(given["type"], given["type"]) for column, given in source.columns.items()}
-        types |= {column: zipper.types[column] for zipper, _, columns in self.lookups for column in columns}
+        types |= {here: zipper.types[there] for zipper, _, columns in self.lookups for here, there in columns.items()}
         self.columns: list[str] = options.get("columns") or list(types)
         self.types: dict[str, str] = {column: types[column] for column in self.columns}
         if self.is_zipper:
@@ -738,7 +743,7 @@ class Load:
             stood = self.folder.rows(zipper, staged=f"{zipper.name}/dt={OPEN}" in self.folder.replaced)
             found = stood.where(F.col("dt") == OPEN).select(
                 F.struct(*zipper.key).alias("its_key"),
-                *(F.col(zipper.alias[c]).alias(f"its_{table.alias[c]}") for c in kept))
+                *(F.col(zipper.alias[columns[c]]).alias(f"its_{table.alias[c]}") for c in kept))
             missed, bit = F.coalesce("missed", F.lit(0)), 1 << n
             asks = F.col("due").isNotNull() | (missed.bitwiseAND(bit) != 0) | differs(mine)
             same_key = reduce(and_, (F.col(a) == F.col("its_key")[b] for a, b in zip(mine, zipper.key)))

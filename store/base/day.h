@@ -41,4 +41,10 @@ char *wall_print(char *out, int64_t wall);
 /* A day as a C string that lives to the end of the enclosing block. */
 #define DAY_TEXT(day) dw_day_format(day, (char[DW_DAY_TEXT_BYTES]){0})
 
+/* The day that stands for 9999-99-99 where only real days will do: `wanted`, if it is one. */
+static inline dw_day day_for_open_end(dw_day wanted)
+{
+    return wanted == DW_DAY_NONE || wanted == DW_DAY_OPEN ? DAY_LAST : wanted;
+}
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void folder_remove(int parent_fd, const char *name)
@@ -16,6 +17,16 @@ void folder_remove(int parent_fd, const char *name)
         close(fd);
     }
     unlinkat(parent_fd, name, AT_REMOVEDIR);
+}
+
+void draft_keep_access(int draft_fd, int folder_fd, const char *replaced)
+{
+    struct stat old;
+    if (fstatat(folder_fd, replaced, &old, 0) != 0)
+        return;
+    if (fchown(draft_fd, old.st_uid, old.st_gid) != 0)
+        (void)!fchown(draft_fd, (uid_t)-1, old.st_gid);
+    fchmod(draft_fd, old.st_mode & ACCESSPERMS);
 }
 
 bool folder_sync_parent(int folder_fd)

@@ -10,4 +10,8 @@ void folder_remove(int parent_fd, const char *name);
 /* Makes a new folder's own name durable. False with `errno` set. */
 bool folder_sync_parent(int folder_fd);
 
+/* Gives a draft the mode of the file that it will replace, if there is one, and its owner too where
+ * that is allowed. A file system that keeps neither is no failure. */
+void draft_keep_access(int draft_fd, int folder_fd, const char *replaced);
+
 #endif

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "catalog/document.h"
+#include "read/draft/draft.h"
 #include "sync/sync.h"
 
 enum { DECIMAL_DIGITS_MAX = 38, INT_DIGITS = 19 };
@@ -74,7 +75,7 @@ static void add_column(dw_sync_table *table, const struct relation *source,
     err_clear(&why);
     if (has_mask(source))
         err_set(&why, DW_USAGE, "it may be a masked column under a new name");
-    else if (dw_looks_personal(name))
+    else if (name_looks_personal(name))
         err_set(&why, DW_USAGE, "it looks personal");
     if (!failed(&why) && !apply_edit(table->sync, &edit, &why) && why.code == DW_USAGE) {
         /* The name may be one that every source or zipper has, such as "dt". */

@@ -3,11 +3,11 @@
  *
  * 1. A file appears, or replaces another, by a rename: a reader never sees part of one.
  * 2. Nothing is renamed until all is staged, so an export that fails or is killed before then
- * leaves the earlier one as it was.
+ *    leaves the earlier one as it was.
  * 3. The manifest lists every file that an export has put there, and is never wrong about one: a
  *    file is listed as unknown before it is replaced or removed. So an update mends what a kill
- * left.
- * 4. Only listed files are ever removed.
+ *    left.
+ * 4. Only listed files are ever replaced or removed.
  * 5. One export at a time holds the folder's lock. */
 #include "transfer/export_folder.h"
 
@@ -248,6 +248,7 @@ static void stage(struct export_folder *self, const struct export_file *wanted,
     self->file_fd = create_file(self, name.text);
     if (self->file_fd < 0)
         return;
+    draft_keep_access(self->file_fd, self->fd, file->path);
     file->rows =
         wanted->write(wanted->context, (dw_output){.write = write_staged, .context = self});
     err_wrap(self->err, "%s/%s", self->path, file->path);
@@ -265,10 +266,13 @@ static const struct listed *find_intact(struct export_folder *self, const char *
     size_t count = BUF_COUNT(&self->earlier, struct listed);
     struct listed *earlier =
         count ? bsearch(path, self->earlier.data, count, sizeof *earlier, by_path) : NULL;
+    struct stat status;
+    if (!earlier && fstatat(self->fd, path, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        err_set(self->err, DW_USAGE, "%s/%s is in the way, and no export wrote it: move it away",
+                self->path, path);
     if (!earlier)
         return NULL;
     earlier->stays = true;
-    struct stat status;
     return earlier->hash && fstatat(self->fd, path, &status, 0) == 0 &&
                    (uint64_t)status.st_size == earlier->bytes
                ? earlier

@@ -25,15 +25,13 @@ static void add_piece(struct export_folder *folder, const struct piece *piece, b
                       struct export_tally *tally)
 {
     const struct export_job *job = piece->job;
-    dw_day dt = piece->partition.day, open_end = job->request.open_end;
-    dw_day named = dt != DW_DAY_OPEN                     ? dt
-                   : open_end && open_end != DW_DAY_OPEN ? open_end
-                                                         : DAY_LAST;
+    dw_day dt = piece->partition.day, open_end = day_for_open_end(job->request.open_end);
     char day[32] = "", path[EXPORT_PATH_BYTES];
     if (by_day)
-        snprintf(day, sizeof day, "dt=%s/", DAY_TEXT(named));
-    snprintf(path, sizeof path, "%s%s%spart-00000.parquet", job->only ? "" : piece->relation->name,
-             job->only ? "" : "/", day);
+        snprintf(day, sizeof day, "dt=%s/", DAY_TEXT(dt == DW_DAY_OPEN ? open_end : dt));
+    /* A snapshot may have a real partition 9999-12-31, which shares the open one's folder. */
+    snprintf(path, sizeof path, "%s%s%spart-%05d.parquet", job->only ? "" : piece->relation->name,
+             job->only ? "" : "/", day, dt == open_end);
     folder_add(folder,
                &(struct export_file){path, dt ? partition_stamp(job, piece->relation, dt) : 0,
                                      write_piece, piece},
@@ -50,6 +48,8 @@ static void add_relation(struct export_job *job, struct export_folder *folder,
     if (relation->kind == KIND_SOURCE || relation_is_loaded(relation)) {
         struct buf days = {.err = job->txn.err};
         kv_days(job->txn.kv, relation->name, DAY_FIRST, DW_DAY_OPEN, &days);
+        if (days.size == 0) /* readers learn the columns from a file */
+            buf_add(&days, &(struct kv_day){DW_DAY_OPEN, 0}, sizeof(struct kv_day));
         for (size_t i = 0; i < BUF_COUNT(&days, struct kv_day); i++) {
             piece.partition = BUF_ITEMS(&days, struct kv_day)[i];
             add_piece(folder, &piece, true, &tally);

@@ -7,11 +7,13 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/day.h"
+#include "base/folder.h"
 #include "query/output/widen.h"
 #include "query/scan.h"
 #include "transfer/export.h"
@@ -58,18 +60,39 @@ static void add_name(struct buf *sql, const char *before, const char *name)
 
 /* ---- A table ---- */
 
-/* SQLite keeps a DECIMAL as a float, so a longer one is text. A live table's values have any type.
- */
-static void add_type(struct buf *sql, dw_column type)
+static bool is_long_decimal(dw_column type)
+{
+    return type.type == DW_DECIMAL && type.precision > DOUBLE_DIGITS;
+}
+
+/* Whether the columns' types in SQLite depend on their values. */
+static bool needs_widening(const dw_rows *rows)
+{
+    for (size_t i = 0; i < rows->width; i++)
+        if (is_long_decimal(dw_rows_column(rows, i)))
+            return true;
+    return !rows->split;
+}
+
+/* SQLite keeps a DECIMAL as a float, so a column with a longer value is text. A live table's values
+ * have any type. */
+static void add_type(struct database *self, const char *table, const dw_rows *rows, size_t column)
 {
     static const char *const NAMES[] = {
         [DW_NULL] = "",       [DW_INT] = " INTEGER",         [DW_DECIMAL] = " TEXT",
         [DW_FLOAT] = " REAL", [DW_BOOL] = " BOOLEAN",        [DW_TEXT] = " TEXT",
         [DW_DATE] = " DATE",  [DW_TIMESTAMP] = " TIMESTAMP", [DW_JSON] = ""};
-    if (type.type == DW_DECIMAL && type.precision <= DOUBLE_DIGITS)
-        buf_printf(sql, " DECIMAL(%d,%d)", type.precision, type.scale);
+    dw_column type = dw_rows_column(rows, column);
+    bool too_long = is_long_decimal(type) && widened_beyond_double(rows, column);
+    if (too_long)
+        store_notice(self->job->txn.store,
+                     "%s.%s has a number of over %d digits, so SQLite gets the column as text, "
+                     "which does not compare or sort as numbers do",
+                     table, rows->names[column], DOUBLE_DIGITS);
+    if (type.type == DW_DECIMAL && !too_long)
+        buf_printf(&self->sql, " DECIMAL(%d,%d)", type.precision, type.scale);
     else
-        buf_bytes(sql, bytes_text(NAMES[type.type]));
+        buf_bytes(&self->sql, bytes_text(NAMES[type.type]));
 }
 
 static sqlite3_stmt *create_table(struct database *self, const char *name, const dw_rows *rows)
@@ -77,7 +100,7 @@ static sqlite3_stmt *create_table(struct database *self, const char *name, const
     add_name(&self->sql, "CREATE TABLE ", name);
     for (size_t i = 0; i < rows->width; i++) {
         add_name(&self->sql, i ? ", " : " (", rows->names[i]);
-        add_type(&self->sql, dw_rows_column(rows, i));
+        add_type(self, name, rows, i);
     }
     buf_byte(&self->sql, ')');
     run_sql(self);
@@ -105,7 +128,7 @@ static int bind_value(sqlite3_stmt *insert, int place, dw_value value, dw_day op
         (value.type == DW_JSON && int_of_text(bytes_of(value.text, value.size), &integer)))
         return sqlite3_bind_int64(insert, place, integer);
     if (value.type == DW_DATE && value.integer == DW_DAY_OPEN)
-        value.integer = open_end ? open_end : DAY_LAST;
+        value.integer = day_for_open_end(open_end);
     struct room room;
     struct bytes text = value_text(&value, &room);
     return sqlite3_bind_text64(insert, place, text.size ? (const char *)text.data : "", text.size,
@@ -157,7 +180,8 @@ static void write_table(struct database *self, const struct relation *relation)
 {
     const struct txn *txn = &self->job->txn;
     dw_rows *scanned = scan_rows(txn, relation, &(struct scan_range){0}, true);
-    dw_rows *rows = !scanned || scanned->split ? scanned : rows_widened(scanned, self->err);
+    dw_rows *rows = scanned && needs_widening(scanned) ? rows_widened(scanned, self->err) : scanned;
+    err_wrap(self->err, "%s", relation->name);
     uint64_t before = bytes_so_far(self);
     sqlite3_stmt *insert = rows ? create_table(self, relation->name, rows) : NULL;
     struct export_tally tally = {.written = kv_total(txn->kv, relation->name).partitions};
@@ -211,6 +235,23 @@ static bool check_place(const dw_export_request *request, dw_error *err)
                    request->path);
 }
 
+/* SQLite would apply the old file's journal to the new one. */
+static bool check_no_journal(const char *path, dw_error *err)
+{
+    static const char *const ENDINGS[] = {"-wal", "-journal"};
+    struct buf journal = {.err = err};
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++) {
+        journal.size = 0;
+        buf_printf(&journal, "%s%s", path, ENDINGS[i]);
+        if (access(buf_string(&journal), F_OK) == 0)
+            err_store(err, DW_CAUSE_BUSY,
+                      "%s exists: close the program that writes to %s, or remove both files",
+                      buf_string(&journal), path);
+    }
+    buf_free(&journal);
+    return !failed(err);
+}
+
 /* False also if the file is one that its export has renamed into place since we opened it. */
 static bool lock_draft(int fd, const char *draft)
 {
@@ -247,7 +288,8 @@ static void put_in_place(int fd, const char *draft, const char *path, const char
 void export_sqlite(struct export_job *job)
 {
     dw_error *err = job->txn.err;
-    const char *path = job->request.path, *name = basename(path);
+    char *target = realpath(job->request.path, NULL); /* a link stays, and leads to the new file */
+    const char *path = target ? target : job->request.path, *name = basename(path);
     struct buf folder = {.err = err}, draft = {.err = err};
     /* SQLite would take a bare "file:..." for a URI. */
     buf_printf(&folder, "%s%.*s", *path == '/' ? "" : "./", (int)(name - path), path);
@@ -256,8 +298,9 @@ void export_sqlite(struct export_job *job)
     int fd =
         !failed(err) && check_place(&job->request, err) ? take_draft(draft_path, path, err) : -1;
     if (fd >= 0) {
+        draft_keep_access(fd, AT_FDCWD, path);
         write_database(job, draft_path);
-        if (!failed(err) && !store_cancelled(job->txn.store, err))
+        if (check_no_journal(path, err) && !store_cancelled(job->txn.store, err))
             put_in_place(fd, draft_path, path, buf_string(&folder), err);
         if (failed(err))
             unlink(draft_path);
@@ -265,4 +308,5 @@ void export_sqlite(struct export_job *job)
     }
     buf_free(&folder);
     buf_free(&draft);
+    free(target);
 }

@@ -77,21 +77,23 @@ static void add_entry(struct import *import, const struct found *parent, const c
 }
 
 /* A transactional table keeps the folders that `base_N` has superseded until Hive's cleaner has
- * run: older bases, and deltas up to write N. Names come in order, so bases before deltas. */
+ * run: older bases, deltas up to write N, and the files from before it was transactional. Names
+ * come in order: those files, which start with a digit, then bases, then deltas. */
 static void check_not_superseded(struct import *import, const char *folder, const char *name,
                                  long long *base)
 {
     bool is_base = strncmp(name, "base_", 5) == 0;
-    const char *digits = is_base ? name + 5 : strncmp(name, "delta_", 6) == 0 ? name + 6 : "";
+    bool is_delta = strncmp(name, "delta_", 6) == 0;
+    const char *digits = name + (is_base ? 5 : is_delta ? 6 : 0);
     if (*digits < '0' || *digits > '9')
         return;
-    long long write = strtoll(digits, NULL, 10);
-    if (*base >= 0 && (is_base || write <= *base))
+    long long write = is_base || is_delta ? strtoll(digits, NULL, 10) : 0;
+    if (*base >= 0 && (is_base || (is_delta && write <= *base)))
         err_set(import->err, DW_DATA,
-                "%s has folders of a transactional table that its newest base_N has superseded: "
+                "%s has files of a transactional table that its newest base_N has superseded: "
                 "copy the table to one that is not transactional, and import that",
                 folder);
-    if (is_base)
+    if (!is_delta) /* a plain file counts as base 0 */
         *base = write;
 }
 

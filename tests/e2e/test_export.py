@@ -107,6 +107,31 @@ def test_an_update_touches_only_its_own_export(history):
     assert outside.exists()
 
 
+def test_an_update_keeps_a_files_mode_and_replaces_no_other_file(history):
+    w, out = history, history.folder / "out"
+    export(w, "z", out)
+    (out / OPEN_FILE).chmod(0o600)
+    mine = out / f"dt={day(4)}/part-00000.parquet"
+    mine.parent.mkdir()
+    mine.write_text("mine")
+    w.load(5)
+    assert "no export wrote it" in export(w, "z", out, "--update", status=2)
+    assert mine.read_text() == "mine"
+    mine.unlink()
+    assert update(w, "z") == (2, 3)
+    assert (out / OPEN_FILE).stat().st_mode & 0o777 == 0o600
+
+
+def test_an_empty_table_has_a_file_and_so_has_a_real_last_day(w):
+    w.init({"id": "int", "done": "date"}, table={"kind": "snapshot", "complete_on": ["done"]})
+    update(w, "z")
+    assert list(contents(w.folder / "out")) == [OPEN_FILE]
+    w.ingest(event("insert", at(1), {"id": 1, "done": "9999-12-31"}), event("insert", at(1), {"id": 2}))
+    w.load(1)
+    assert [update(w, "z"), update(w, "z")] == [(2, 0), (0, 2)]
+    assert sorted(contents(w.folder / "out")) == [OPEN_FILE, "dt=9999-12-31/part-00001.parquet"]
+
+
 def test_one_export_at_a_time(history):
     out = history.folder / "out"
     export(history, "z", out)
@@ -176,6 +201,33 @@ def test_sqlite_replaces_only_its_own_file(history):
     with closing(sqlite3.connect(w.folder / "mine.sqlite")) as db:
         db.execute("create table mine (a)")
     assert "is no SQLite export" in export(w, "--all", w.folder / "mine.sqlite", "--update", kind="sqlite", status=2)
+
+
+def test_a_decimal_is_a_number_in_sqlite_unless_a_value_is_too_long(w):
+    w.init({"id": "int", "short": "decimal(16,2)", "long": "decimal(16,2)"})
+    w.ingest(event("insert", at(1), {"id": 1, "short": "16.20", "long": "99999999999999.99"}),
+             event("insert", at(1), {"id": 2, "short": "249.00", "long": "1.00"}))
+    w.load(1)
+    said = w.messages("export", "--all", w.folder / "all.sqlite", "--format", "sqlite")
+    assert "z.long has a number of over 15 digits" in said and "z.short" not in said
+    with closing(sqlite3.connect(w.folder / "all.sqlite")) as db:
+        assert db.execute("select id from z where short > 50").fetchall() == [(2,)]
+        assert db.execute("select long from z where id = 1").fetchall() == [("99999999999999.99",)]
+
+
+def test_a_sqlite_update_keeps_a_link_and_the_mode_and_waits_for_a_writer(history):
+    w, path, link = history, history.folder / "all.sqlite", history.folder / "link.sqlite"
+    export(w, "--all", path, kind="sqlite")
+    path.chmod(0o600)
+    link.symlink_to(path.name)
+    w.run("forget", "s", 2)
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("pragma journal_mode = wal; create table mine (a)")
+        assert "all.sqlite-wal exists" in export(w, "--all", link, "--update", kind="sqlite", status=4)
+    export(w, "--all", link, "--update", kind="sqlite")
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("select distinct id from z").fetchall() == [(1,)]
 
 
 def add_view(w, sql):

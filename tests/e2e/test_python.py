@@ -78,6 +78,7 @@ def test_failures_raise_and_notices_warn(w):
         for wrong in (lambda: dw.query("select nope"), lambda: dw.get("z", "x"), lambda: dw.get("z", "1\0"),
                       lambda: dw.get("z", 1, as_of="soon"), lambda: list(dw.lookup("z", [1, None])),
                       lambda: dw.lookup("z", [1], []), lambda: dw.query("select :a", a=b""),
+                      lambda: dw.lookup("z", "12"), lambda: list(dw.lookup("z", [1, "x"])),
                       lambda: dwstore.open("none"), lambda: (dw.close(), dw.get("z", 1))):
             try:
                 wrong()
@@ -85,8 +86,10 @@ def test_failures_raise_and_notices_warn(w):
                 errors.append((error.status, str(error)))
         result = errors, [str(notice.message) for notice in notices], list(events)
         """)
-    causes = ["nope", '"x"', "NUL", "soon", "None", "1 keys and 0 days", "the parameter a", "no store", "closed"]
-    assert [(status, cause in message) for (status, message), cause in zip(errors, causes)] == [(2, True)] * len(causes)
+    causes = ["nope", '"x"', "NUL", "soon", "None", "1 keys and 0 days", "the parameter a", "give a list", "key 2:",
+              "no store", "closed"]
+    assert [(status, cause in message) for (status, message), cause in zip(errors, causes)] == [
+        (3 if cause == "key 2:" else 2, True) for cause in causes]
     assert (notices, after_close) == (["z is not loaded yet"], [{"v": "a"}])
 
 

@@ -194,6 +194,7 @@ def test_folders_that_are_no_table(w):
         ({f"dt={OPEN}/000000_0.deflate": [row]}, "000000_0.deflate is compressed with Hadoop's codec deflate"),
         ({f"dt={OPEN}/base_0000001/0": [row], f"dt={OPEN}/base_0000002_v7/0": []}, "superseded"),
         ({f"dt={OPEN}/delta_0000002_0000002_0000/0": [row], f"dt={OPEN}/base_0000002/0": []}, "superseded"),
+        ({f"dt={OPEN}/000000_0": [row], f"dt={OPEN}/base_0000002/0": []}, "superseded"),
         ({f"dt={OPEN}/0.csv": [["id,start_date,end_date"], [f"1,{day(1)},{OPEN}"]]}, "no column 'v'"),
     ]:
         assert said in w.messages("import", "z", layout(w, partitions), "--date", day(1), status=3)

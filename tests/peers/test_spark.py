@@ -190,7 +190,7 @@ def every_rule(scenario):
     scenario.definition["tables"] = {
         "refund": {"kind": "snapshot", "source": "refunds", "complete_on": ["paid", "closed"], "lookups": [
             {"table": "order_", "on": ["order"], "columns": ["user", "user_part"]},
-            {"table": "user_", "on": ["user", "user_part"], "columns": ["level"]}]},
+            {"table": "user_", "on": ["user", "user_part"], "columns": {"nick": "level"}}]},
         "user_": {"kind": "zipper", "source": "users", "track": ["level"], "starts_on": "born"},
         "order_": {"kind": "zipper", "source": "orders", "nulls": "keep"}}
 

@@ -230,7 +230,7 @@ struct batches *batches_open(dw_rows *rows, dw_day open_end, void (*encode)(stru
     struct batches *self = alloc(err, 1, sizeof *self);
     if (!self)
         return NULL;
-    self->open_end = open_end == DW_DAY_NONE || open_end == DW_DAY_OPEN ? DAY_LAST : open_end;
+    self->open_end = day_for_open_end(open_end);
     self->encode = encode;
     /* Rows that hand out references are stored ones, whose values have their columns' types. */
     if (rows->split) {

@@ -16,7 +16,10 @@ struct survey {
 struct widened {
     dw_rows rows;
     struct sorter *spool; /* every key is empty, so the rows come back as they were added */
-    dw_column types[];
+    struct {
+        dw_column type;
+        bool beyond_double;
+    } columns[];
 };
 
 static bool has_text(dw_type type)
@@ -129,7 +132,12 @@ static bool widened_next(dw_rows *rows)
 
 static dw_column widened_column(const dw_rows *rows, size_t column)
 {
-    return ((const struct widened *)rows)->types[column];
+    return ((const struct widened *)rows)->columns[column].type;
+}
+
+bool widened_beyond_double(const dw_rows *widened, size_t column)
+{
+    return ((const struct widened *)widened)->columns[column].beyond_double;
 }
 
 static void widened_close(dw_rows *rows)
@@ -141,7 +149,7 @@ static void widened_close(dw_rows *rows)
 
 dw_rows *rows_widened(dw_rows *rows, dw_error *err)
 {
-    struct widened *self = alloc(err, 1, sizeof *self + rows->width * sizeof(dw_column));
+    struct widened *self = alloc(err, 1, sizeof *self + rows->width * sizeof *self->columns);
     if (!self)
         return NULL;
     self->rows = (dw_rows){.width = rows->width,
@@ -156,8 +164,9 @@ dw_rows *rows_widened(dw_rows *rows, dw_error *err)
     if (!failed(own))
         spool_rows(self, rows, surveys);
     for (size_t i = 0; i < rows->width && !failed(own); i++) {
-        self->types[i] = choose_type(&surveys[i], dw_rows_column(rows, i));
-        if (self->types[i].type == DW_NULL)
+        self->columns[i].type = choose_type(&surveys[i], dw_rows_column(rows, i));
+        self->columns[i].beyond_double = surveys[i].beyond_double;
+        if (self->columns[i].type.type == DW_NULL)
             err_set(own, DW_USAGE,
                     "no one type holds every number of the column '%s' exactly: write "
                     "cast(... as real) to round them, or cast(... as text) to keep them",

@@ -13,6 +13,9 @@ enum { DECIMAL_DIGITS_MAX = 38, DOUBLE_DIGITS = 15 };
  * `rows` must outlive the result. NULL, with `err` failed, if they fail or no type will do. */
 dw_rows *rows_widened(dw_rows *rows, dw_error *err);
 
+/* Whether a column of such rows has a number with more digits than a float keeps. */
+bool widened_beyond_double(const dw_rows *widened, size_t column);
+
 /* Where a reader, who may not be allowed to write the store's folder, makes temporary files. */
 const char *spool_folder(void);
 

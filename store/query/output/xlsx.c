@@ -8,17 +8,18 @@
 #include <math.h>
 
 #include "base/day.h"
+#include "query/output/widen.h"
 #include "query/output/zip.h"
 
 /* A sheet's limits. It keeps a number as a double, and counts text in UTF-16. */
-enum { SHEET_ROWS = 1 << 20, CELL_UNITS = 32767, NUMBER_DIGITS = 15 };
+enum { SHEET_ROWS = 1 << 20, CELL_UNITS = 32767 };
 
 /* A sheet counts days from 1899-12-30, but programs disagree about those before 1900-03-01. */
 enum { DAY_ZERO = 693594, DAY_FIRST_AGREED = DAY_ZERO + 61 };
 
 /* A number of N decimal places has STYLE_PLACES + N. */
 enum { STYLE_GENERAL, STYLE_TEXT, STYLE_DATE, STYLE_TIMESTAMP, STYLE_PLACES };
-enum { STYLES = STYLE_PLACES + NUMBER_DIGITS + 1, FIRST_OWN_FORMAT = 164 };
+enum { STYLES = STYLE_PLACES + DOUBLE_DIGITS + 1, FIRST_OWN_FORMAT = 164 };
 
 #define XML "<?xml version='1.0' encoding='UTF-8' standalone='yes'?>\n"
 #define SCHEMAS "http://schemas.openxmlformats.org/"
@@ -103,7 +104,7 @@ static bool add_exact(struct sheet *sheet, struct bytes text)
     for (size_t i = text.size && text.data[0] == '-'; i < text.size; i++) {
         if (text.data[i] == '.')
             places = (int)(text.size - i - 1);
-        else if (text.data[i] < '0' || text.data[i] > '9' || ++digits > NUMBER_DIGITS)
+        else if (text.data[i] < '0' || text.data[i] > '9' || ++digits > DOUBLE_DIGITS)
             return false;
     }
     buf_printf(&sheet->xml, "<c s='%d'><v>%.*s</v></c>", STYLE_PLACES + places, BYTES_ARGS(text));
@@ -150,7 +151,7 @@ static void add_cell(struct sheet *sheet, dw_value value)
 {
     dw_day open_end = sheet->format->output.open_end;
     if (value.type == DW_DATE && value.integer == DW_DAY_OPEN)
-        value.integer = open_end && open_end != DW_DAY_OPEN ? open_end : DAY_LAST;
+        value.integer = day_for_open_end(open_end);
     struct room room;
     struct bytes text = value_text(&value, &room);
     if (!add_typed(sheet, &value, text))

@@ -41,7 +41,7 @@ bool name_fits(const char *name, const char *const *patterns)
     return false;
 }
 
-bool dw_looks_personal(const char *column)
+bool name_looks_personal(const char *column)
 {
     return name_fits(column, personal);
 }
@@ -184,7 +184,7 @@ static void point_out_personal(dw_draft *draft)
 {
     struct buf names = {.err = &draft->err};
     COLUMN_EACH (column, draft) {
-        if (!column->mask && dw_looks_personal(column->from))
+        if (!column->mask && name_looks_personal(column->from))
             buf_printf(&names, "%s%s", names.size ? ", " : "", column->from);
     }
     if (names.size)

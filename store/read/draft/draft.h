@@ -27,4 +27,7 @@ void draft_notice(const dw_draft *draft, const char *format, ...) PRINTF(2);
 /* Whether the name fits one of the shell patterns, which end with NULL, whatever its case. */
 bool name_fits(const char *name, const char *const *patterns);
 
+/* Whether a column's name suggests personal data. */
+bool name_looks_personal(const char *column);
+
 #endif
