@@ -122,18 +122,26 @@ static void name_sql_tables(struct forget *forget)
 {
     const struct txn *txn = &forget->txn;
     const struct schema *schema = txn->schema;
-    bool *fed = arena_alloc(&forget->arena, schema->relation_count, sizeof *fed);
+    bool *fed = arena_alloc(&forget->arena, 2 * schema->relation_count, sizeof *fed);
     if (!fed)
         return;
+    bool *keeps = fed + schema->relation_count; /* it has, or reads, sealed days that may hold it */
     fed[forget->source - schema->relations] = true;
     for (size_t i = 0; i < schema->table_count; i++) {
         const struct relation *table = schema->order[i];
-        for (size_t r = 0; r < table->read_count; r++)
-            fed[table - schema->relations] |= fed[table->reads[r] - schema->relations];
-        if (!relation_is_daily(table) || !fed[table - schema->relations])
+        ptrdiff_t own = table - schema->relations;
+        for (size_t r = 0; r < table->read_count; r++) {
+            fed[own] |= fed[table->reads[r] - schema->relations];
+            keeps[own] |= keeps[table->reads[r] - schema->relations];
+        }
+        if (!relation_is_daily(table) || !fed[own])
             continue;
+        if (keeps[own])
+            store_notice(txn->store, "%s reads sealed days, and may go on taking the key from them",
+                         table->name);
         dw_day first = kv_first_day(txn->kv, table->name, DAY_FIRST);
         dw_day sealed = state_get(txn, table).sealed_through;
+        keeps[own] |= first && first <= sealed;
         if (first && first <= sealed)
             store_notice(txn->store,
                          "%s is sealed through %s: its rows of those days may still hold the key",

@@ -3,6 +3,8 @@
 #include "load/compute.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 
 #include "query/sql/resolve.h"
@@ -27,6 +29,12 @@ static struct json input_of(const dw_value *value, const struct type *type, stru
     if (value->type == DW_BOOL && type->id != DW_TEXT)
         plain.type = DW_INT;
     bool number = plain.type == DW_INT || plain.type == DW_FLOAT || plain.type == DW_DECIMAL;
+    /* 1.5 * 0.15 is 0.22499999999999998 as a float. Its 15 sure digits round to the right cent. */
+    if (plain.type == DW_FLOAT && type->id == DW_DECIMAL && fabs(plain.real) < 1e12) {
+        sqlite3_snprintf(sizeof room->bytes, (char *)room->bytes, "%.15g", plain.real);
+        return (struct json){
+            .text = bytes_text((char *)room->bytes), .span = 1, .type = JSON_NUMBER};
+    }
     return (struct json){.text = value_text(&plain, room),
                          .span = 1,
                          .type = plain.type == DW_NULL ? JSON_NULL

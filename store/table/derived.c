@@ -279,6 +279,11 @@ static bool run_day(struct table *table, struct state *state, dw_day day)
     else if (err_copy(txn->err, &fault) && !failed(txn->err))
         store_day(table, day, &result);
     result_free(&result);
+    if (lost && lost < day && !failed(txn->err) && !table->told_of_seal) {
+        table->told_of_seal = true;
+        store_notice(txn->store, "%s for %s reads days through %s, whose events are pruned",
+                     table->relation->name, DAY_TEXT(day), DAY_TEXT(lost));
+    }
     if (txn->err->code != DW_DATA)
         return !failed(txn->err);
     err_wrap(txn->err, "cannot load %s for %s", table->relation->name, DAY_TEXT(day));

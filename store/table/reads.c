@@ -176,14 +176,16 @@ dw_day read_allows_seal(const struct read *read)
 dw_day reads_allow_seal(const struct txn *txn, const struct relation *table, dw_day sealed,
                         const struct relation *relation)
 {
-    dw_day loaded = state_get(txn, table).loaded_through, allowed = DW_DAY_OPEN;
+    dw_day allowed = DW_DAY_OPEN;
     struct buf watches = {.err = txn->err};
-    find_reads(txn, table, lower(sealed + 1, loaded), relation, &watches);
+    find_reads(txn, table, DAY_FIRST, relation, &watches);
     for (size_t i = 0; i < BUF_COUNT(&watches, struct watch); i++) {
         const struct watch *watch = &BUF_ITEMS(&watches, struct watch)[i];
         dw_day seal = read_allows_seal(&watch->read);
-        /* The last loaded day stands in for the next, whose reads are taken to be a day later. */
-        allowed = lower(allowed, seal + (watch->day <= sealed && seal != DW_DAY_NONE));
+        /* The first day after the seal is taken to look as far back as any before it did. */
+        if (watch->day <= sealed && seal != DW_DAY_NONE)
+            seal += sealed + 1 - watch->day;
+        allowed = lower(allowed, seal);
     }
     buf_free(&watches);
     return allowed;

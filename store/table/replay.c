@@ -248,6 +248,7 @@ bool replay_row(struct replay *self, struct bytes key, dw_day horizon, struct ve
         return found;
     table_restore_untracked(table, key, self->through, &stored);
     *row = stored;
+    row->dt = DW_DAY_OPEN; /* at that time it had not ended */
     return true;
 }
 

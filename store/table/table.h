@@ -57,6 +57,7 @@ struct table {
 
     /* SQL tables: see table/derived.c. Whoever loads or verifies one sets the last two. */
     dw_day last_day;
+    bool told_of_seal;
     void (*compute)(struct table *table, dw_day day, struct day_result *result);
     dw_error *failure;
 

@@ -48,6 +48,7 @@ def restated(w, n, *tables):
     ({"t": stored("select id, n from v"), "v": view("select 1 as id, random() as n")}, "may not use random"),
     ({"t": stored("select 1 as id, length(current_date) as n")}, "may not use current_date"),
     ({"t": stored("select id, date(:day, 'localtime') as n from z")}, "may not use 'localtime'"),
+    ({"t": stored("select id, date(:day, 'utc') as n from z")}, "or 'utc'"),
 ])
 def test_a_wrong_definition_is_refused_with_its_place(w, tables, said):
     assert said in w.define(definition(**tables), status=2)
@@ -251,6 +252,48 @@ def test_prune_keeps_the_days_that_a_sql_table_looks_back_on(w):
     assert cells(w, "t")[-2:] == [(6, 3), (7, 3)]
 
 
+def test_prune_remembers_a_look_back_over_a_quiet_day_and_a_later_one_warns(w):
+    so_far = stored("select id, (select count(*) from s all_ where all_.id = s.id) as n from s where dt = :day")
+    w.define(definition(t=so_far))
+    put(w, (1, 1, "a"), (2, 1, "b"), (4, 1, "c"), (5, 1, "d"))
+    w.load(3)
+    assert "t reads" in w.messages("prune", "--before", day(4))
+    w.load(4)
+    assert cells(w, "t")[-1] == (4, 3)
+
+    w.apply(definition(), "--drop")
+    w.run("prune", "--before", day(4))
+    w.apply(definition(t=so_far))
+    assert f"reads days through {day(3)}, whose events are pruned" in w.messages("load", "--date", day(5))
+
+
+def test_a_table_that_holds_the_day_back_is_named(w):
+    tables = {"now": view("select id from z(:day)")}
+    w.define(definition(**tables))
+    put(w, (1, 1, "a"))
+    w.load(2)
+    assert w.messages("scan", "now") == ""
+    w.apply(definition(**tables, t=DAILY))
+    assert w.messages("scan", "now").count(f":day is NULL, since t is not loaded through {day(2)}") == 1
+
+
+def test_a_product_of_money_rounds_as_its_digits_do(w):
+    w.define(definition(t=stored("select id, 1.5 * 0.15 as n from z(:day)", id="int", n="decimal(9,2)")))
+    put(w, (1, 1, "a"))
+    w.load(1)
+    assert cells(w, "t") == [(1, Decimal("0.23"))]
+
+
+def test_a_time_before_a_keys_first_event_does_not_show_its_later_end(w):
+    early = definition()
+    early["tables"]["z"]["starts_on"] = "done"
+    w.define(early)
+    w.ingest(event("insert", at(2), {"id": 1, "v": "a", "done": day(-3)}), event("update", at(4), {"id": 1, "v": "b"}))
+    w.load(4)
+    assert w.rows("query", "--as-of", day(3), f"select v, end_date from z('{day(1)} 12:00:00')") == [
+        {"v": "a", "end_date": "9999-99-99"}]
+
+
 def test_forget_restates_and_names_what_is_sealed(w):
     w.define(definition(copy=stored("select id, length(v) as n from z(:day)"),
                         again=stored("select id, n from copy(:day)")))
@@ -259,6 +302,7 @@ def test_forget_restates_and_names_what_is_sealed(w):
     w.run("prune", "--before", day(2))
     said = w.messages("forget", "s", 2)
     assert all(f"{name} is sealed through {day(1)}" in said for name in ("copy", "again"))
+    assert "again reads sealed days" in said and "copy reads sealed days" not in said
     w.load(3)
     assert cells(w, "again", "id") == [(1, 1), (1, 2), (2, 1), (3, 1)]
 

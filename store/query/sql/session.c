@@ -26,17 +26,27 @@ void session_fail(struct session *session, int code)
         err_set(session->err, DW_USAGE, "SQL: %s", sqlite3_errmsg(session->db));
 }
 
-dw_day session_day(const struct session *session)
+dw_day session_day(struct session *session)
 {
     if (session->rules.as_of || !session->txn->kv)
         return session->rules.as_of ? session->rules.as_of : DAY_1970;
-    dw_day day = DW_DAY_OPEN;
+    const struct relation *last = NULL;
+    dw_day day = DW_DAY_NONE, furthest = DW_DAY_NONE;
     SCHEMA_EACH (table, session->txn->schema) {
-        dw_day loaded =
-            relation_is_loaded(table) ? state_get(session->txn, table).loaded_through : day;
-        day = loaded < day ? loaded : day;
+        if (!relation_is_loaded(table))
+            continue;
+        dw_day loaded = state_get(session->txn, table).loaded_through;
+        furthest = loaded > furthest ? loaded : furthest;
+        if (!last || loaded < day) {
+            last = table;
+            day = loaded;
+        }
     }
-    return day == DW_DAY_OPEN ? DW_DAY_NONE : day;
+    if (day < furthest && !session->day_told && !session->rules.cut_down)
+        store_notice(session->txn->store, ":day is %s, since %s is not loaded through %s",
+                     day ? DAY_TEXT(day) : "NULL", last->name, DAY_TEXT(furthest));
+    session->day_told = true;
+    return day;
 }
 
 /* ---- What a SQL table may not use ---- */
@@ -240,7 +250,7 @@ sqlite3_stmt *session_prepare(struct session *session, const char *sql)
     session->vtabs.collates = session->survey.collates;
     session->vtabs.row_in = session->survey.row_in;
     if (session->survey.local_time && session_must_repeat(session))
-        session_fail_unrepeatable(session, "'localtime'");
+        session_fail_unrepeatable(session, "'localtime' or 'utc'");
 
     sqlite3_stmt *prepared = NULL;
     const char *tail = NULL;

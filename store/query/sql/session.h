@@ -45,6 +45,7 @@ struct session {
     struct buf declared;   /* const struct relation *: tables and views */
     struct buf unfinished; /* the same: the views that are being declared, outermost first */
     struct buf views;      /* struct view_text, each after those that it reads */
+    bool day_told;         /* session_day has had its say */
     bool unrepeatable;     /* it calls random() or the like */
     bool declaring;        /* the SQL that is being prepared is ours, and may write */
 };
@@ -56,8 +57,8 @@ void session_close(struct session *session);
 /* NULL, with the session failed, for a mistake, or anything but one statement that reads. */
 sqlite3_stmt *session_prepare(struct session *session, const char *sql);
 
-/* What `:day` stands for; DW_DAY_NONE is NULL. */
-dw_day session_day(const struct session *session);
+/* What `:day` stands for; DW_DAY_NONE is NULL. Gives a notice if one table holds it back. */
+dw_day session_day(struct session *session);
 
 /* Call between preparing the statement and binding or running it. */
 void session_ready(struct session *session);

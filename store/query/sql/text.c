@@ -50,7 +50,9 @@ void text_survey(const char *sql, struct survey *survey)
         const struct token *token = &tokens.items[i];
         survey->collates |= token_is(&tokens, i, "collate");
         survey->unites |= token_is(&tokens, i, "union");
-        survey->local_time |= token->kind == TOKEN_STRING && token_spells(token, "localtime");
+        survey->local_time |= token->kind == TOKEN_STRING &&
+                              (token_spells(token, "localtime") ||
+                               (token_spells(token, "utc") && token_is(&tokens, i - 1, ",")));
         survey->joins_right |= TOKEN_IS_ANY(&tokens, i, "right", "full");
         survey->row_in |= starts_row_in(&tokens, i);
         if (token->kind == TOKEN_NUMBER || token->kind == TOKEN_STRING)

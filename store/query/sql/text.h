@@ -10,8 +10,8 @@
  * 4. Types. SQLite tells the declared type of a bare column only. So a copy of the statement, with
  *    `sum(x)` or `coalesce(x, 0)` cut down to `x`, is prepared and never run. Of a UNION it tells
  *    one side's type, so the word makes every type a guess.
- * 5. 'localtime'. SQLite tells no one that it uses the machine's time zone, which a SQL table must
- *    not. So that may not have the string.
+ * 5. 'localtime' and 'utc'. SQLite tells no one that they use the machine's time zone, which a SQL
+ *    table must not. So that may not have the first, nor the second after a comma.
  * 6. RIGHT and FULL JOIN, for which SQLite makes no index: see right_join.h.
  * 7. Places. Some of SQLite's messages come without one.
  *
