@@ -105,8 +105,9 @@ DW_API dw_status dw_sync_column(dw_sync_table *table, const char *name, const ch
 
 /* Right after a save: adds and widens columns of the table's sources that have "schema": "follow",
  * as dw_apply would. What it cannot follow goes to `notice`; DW_STORE if that is the key. So does
- * a column of the table's key that is not in a source's. */
-DW_API dw_status dw_sync_follow(dw_sync_table *table, dw_error *err);
+ * a column of the table's key that is not in a source's. With `ahead`, the table is as it will be
+ * later in the log, and those notices are left to the call that precedes its reading. */
+DW_API dw_status dw_sync_follow(dw_sync_table *table, bool ahead, dw_error *err);
 
 /* ---- Transactions ---------------------------------------------------------------------------- */
 
@@ -164,7 +165,8 @@ DW_API void dw_sync_log_began(dw_sync *sync, dw_instant time);
 DW_API void dw_sync_log_misses(dw_sync_table *table);
 
 /* In DW_READ_COMPARE, `*differences` is NULL if there are none, and else has `_table`, the key's
- * columns, `_change`, `_column`, `_old` and `_new`. In other modes `differences` may be NULL. */
+ * columns, `_change`, `_column`, `_old` and `_new`; `_change` is "doubled" for a key that several
+ * rows have. In other modes `differences` may be NULL. */
 DW_API dw_status dw_sync_read_end(dw_sync *sync, dw_rows **differences, dw_error *err);
 
 #ifdef __cplusplus

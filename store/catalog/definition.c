@@ -274,7 +274,8 @@ void define_key(const struct node *key, size_t least, struct relation *relation)
             define_listed(&node, relation->columns, relation->column_count);
         if (column) {
             relation->key[relation->key_count++] = column;
-            relation->columns[column - relation->columns].in_key = true;
+            struct column *own = &relation->columns[column - relation->columns];
+            own->in_key = own->type.of_key = true;
         }
     }
 }

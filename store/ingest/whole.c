@@ -33,9 +33,9 @@ void whole_cover(dw_ingest *self, const struct relation *relation)
     if (is_live ? !self->options.full || !relation->apply_deletes
                 : !self->options.full && !self->options.replace)
         return;
-    MEMBER_EACH(member, &self->whole)
-    if (strcmp(member->name, relation->name) == 0)
-        return;
+    MEMBER_EACH (member, &self->whole)
+        if (strcmp(member->name, relation->name) == 0)
+            return;
     if (self->options.full && !relation->apply_deletes)
         err_set(&self->err, DW_USAGE,
                 worded("a full ingest deletes keys, and %s has no \"deletes\": \"apply\""),
@@ -136,8 +136,7 @@ uint64_t whole_before_batch(dw_ingest *self)
     whole->written_early |= !whole->ending;
     uint64_t of_run = hash_bytes(bytes_text("run"), self->run.number);
     uint64_t salt = !self->options.full ? 0 : whole->written_early ? of_run : whole->digest;
-    MEMBER_EACH(member, whole)
-    {
+    MEMBER_EACH (member, whole) {
         const struct relation *relation =
             member->cleared ? NULL : schema_require(self->txn.schema, member->name, &self->err);
         if (relation)
@@ -163,8 +162,7 @@ void whole_after_batch(dw_ingest *self, uint64_t salt, uint64_t *arrival)
 {
     if (!self->options.full || !self->whole.ending)
         return;
-    MEMBER_EACH(member, &self->whole)
-    {
+    MEMBER_EACH (member, &self->whole) {
         const struct relation *relation =
             schema_require(self->txn.schema, member->name, &self->err);
         if (relation && relation->kind == KIND_SOURCE)

@@ -133,17 +133,21 @@ struct bytes text_trim(struct bytes text)
     return text;
 }
 
-/* As text, a moment reads as a timestamp column would print it. */
+/* As text, a moment reads as a timestamp column would print it. In a key it stays in UTC, with a Z,
+ * since two moments have one reading when the clocks are set back. */
 COLD_PATH static bool respell_instant(struct parsing *p)
 {
     struct moment moment;
     if (moment_scan(p->text, DW_DATES_YMD, &moment) != SPELLING_GOOD)
         return true;
     int64_t wall = day_midnight(moment.day) + moment.clock;
-    wall = moment.zoned ? zone_wall(p->rules->zone, wall - moment.offset) : wall;
-    char *text = arena_alloc(p->rules->arena, WALL_TEXT_BYTES, 1);
+    bool in_utc = moment.zoned && p->type->of_key;
+    if (moment.zoned)
+        wall = in_utc ? wall - moment.offset : zone_wall(p->rules->zone, wall - moment.offset);
+    char *text = arena_alloc(p->rules->arena, WALL_TEXT_BYTES + 1, 1);
     if (text && wall_in_range(wall))
-        p->text = bytes_of(text, (size_t)(wall_print(text, wall) - text));
+        p->text =
+            bytes_of(text, (size_t)(stpcpy(wall_print(text, wall), in_utc ? "Z" : "") - text));
     return text || err_memory(p->why);
 }
 

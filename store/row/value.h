@@ -15,6 +15,7 @@ struct type {
     uint8_t precision;
     uint8_t scale;
     bool masks_later; /* the caller of value_parse deals with DIGEST_DUE */
+    bool of_key;      /* the column is in a source's key */
     enum mask mask;
     enum time_unit unit;     /* what a bare number for a timestamp counts */
     const struct zone *zone; /* of a timestamp written without an offset; NULL: keep as written */

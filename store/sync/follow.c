@@ -65,7 +65,7 @@ static bool has_mask(const struct relation *source)
 }
 
 static void add_column(dw_sync_table *table, const struct relation *source,
-                       const struct sync_column *column)
+                       const struct sync_column *column, bool ahead)
 {
     const dw_store *store = table->sync->ingest->store;
     const char *name = column->name.text;
@@ -89,7 +89,7 @@ static void add_column(dw_sync_table *table, const struct relation *source,
     if (!failed(&why))
         store_notice(store, "%s has a new column, %s: it is added to %s as %s", table->label, name,
                      source->name, edit.type);
-    else if (why.code == DW_USAGE)
+    else if (why.code == DW_USAGE && !ahead)
         store_notice(store, "%s has a new column, %s, which is not added to %s: %s", table->label,
                      name, source->name, why.message);
 }
@@ -116,7 +116,7 @@ static struct type widest(struct type a, struct type b)
 }
 
 static void widen_column(dw_sync_table *table, const struct relation *source,
-                         const struct column *own, const struct sync_column *column)
+                         const struct column *own, const struct sync_column *column, bool ahead)
 {
     const dw_store *store = table->sync->ingest->store;
     struct type type = widest(own->type, column->type);
@@ -125,10 +125,17 @@ static void widen_column(dw_sync_table *table, const struct relation *source,
     dw_error why;
     if (strcmp(edit.type, type_name(&own->type, &rooms[1])) == 0)
         return;
-    if (apply_edit(table->sync, &edit, &why))
+    /* In a key that stays an int, '01' would be taken for '1'; in a decimal, 1.234 for 1.23. */
+    if (own->in_key &&
+        (type.id == DW_TEXT || (own->type.id == DW_DECIMAL && type.scale > own->type.scale)))
+        err_store(table->sync->err, DW_CAUSE_NONE,
+                  "%s.%s has a new type, so the key of %s no longer tells its rows apart; put a "
+                  "source whose key has the type %s in its place",
+                  table->label, column->name.text, source->name, edit.type);
+    else if (apply_edit(table->sync, &edit, &why))
         store_notice(store, "%s.%s has a new type: %s.%s is widened to %s", table->label,
                      column->name.text, source->name, own->name, edit.type);
-    else if (why.code == DW_USAGE)
+    else if (why.code == DW_USAGE && !ahead)
         store_notice(store, "%s.%s has a new type, which %s cannot follow: %s", table->label,
                      column->name.text, source->name, why.message);
 }
@@ -148,7 +155,7 @@ static const struct column *column_fed_by(const struct relation *source, const c
 }
 
 static void follow_column(dw_sync_table *table, const struct relation *source,
-                          const struct sync_column *column)
+                          const struct sync_column *column, bool ahead)
 {
     const struct column *own = column_fed_by(source, column->name.text);
     bool key_lacks_it = column->flags & DW_COLUMN_KEY && !(own && own->in_key);
@@ -157,7 +164,7 @@ static void follow_column(dw_sync_table *table, const struct relation *source,
                   "%s has joined the key of %s, so the key of %s no longer tells its rows apart; "
                   "put a source with the new key in its place",
                   column->name.text, table->label, source->name);
-    else if (key_lacks_it && source->kind == KIND_SOURCE)
+    else if (key_lacks_it && source->kind == KIND_SOURCE && !ahead)
         store_notice(table->sync->ingest->store,
                      "%s is in the key of %s, but not in that of %s: rows that differ only in it "
                      "are taken for one",
@@ -165,22 +172,21 @@ static void follow_column(dw_sync_table *table, const struct relation *source,
     if (!source->follows_schema || column->type.id == DW_NULL || failed(table->sync->err))
         return;
     if (!own && column->flags & DW_COLUMN_ADDED)
-        add_column(table, source, column);
+        add_column(table, source, column, ahead);
     else if (own && column->flags & DW_COLUMN_RETYPED)
-        widen_column(table, source, own, column);
+        widen_column(table, source, own, column, ahead);
 }
 
-dw_status dw_sync_follow(dw_sync_table *table, dw_error *err)
+dw_status dw_sync_follow(dw_sync_table *table, bool ahead, dw_error *err)
 {
     dw_sync *sync = table->sync;
     const struct sync_column *columns = BUF_ITEMS(&table->columns, struct sync_column);
     sync_table_update(table);
-    TAKER_EACH(index, table)
-    {
+    TAKER_EACH (index, table) {
         const struct relation *source = &sync->ingest->schema->relations[*index];
         for (size_t i = 0; !failed(sync->err) && i < BUF_COUNT(&table->columns, struct sync_column);
              i++)
-            follow_column(table, source, &columns[i]);
+            follow_column(table, source, &columns[i], ahead);
     }
     uint64_t generation = 0;
     return dw_sync_refresh(sync, &generation, err);

@@ -5,6 +5,7 @@
  * 2. A key that already stands so gets no event.
  * 3. In a history, a key starts as the before-image of its first change, or as its snapshot row if
  *    it has none. Its changes follow, and 1 is then checked like any other key's. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "catalog/forgotten.h"
@@ -28,6 +29,7 @@ struct merge {
     bool has_stored;
     struct standing_row stored;
     struct cell *cells, *past_cells;
+    uint64_t doubled; /* rows whose key another row has too */
 
     /* The key at hand. */
     struct key key;
@@ -133,6 +135,16 @@ static void next_entry(struct merge *self)
         sorter_next(self->sync->reading->sorter, &self->entry_key, &self->entry_value);
 }
 
+static void note_doubled(struct merge *self)
+{
+    const struct reading *reading = self->sync->reading;
+    self->doubled++;
+    if (reading->mode == DW_READ_COMPARE && self->taker->is_listed)
+        differences_add(reading->differences,
+                        &(struct difference){self->index, self->taker->table, key_view(&self->key),
+                                             .change = "doubled"});
+}
+
 /* Takes all entries of the next key. */
 static void gather_key(struct merge *self)
 {
@@ -145,6 +157,8 @@ static void gather_key(struct merge *self)
         if (entry.kind == ENTRY_BEFORE || entry.kind == ENTRY_CHANGE) {
             take_past(self, entry);
         } else {
+            if (self->row.size && self->relation->kind == KIND_SOURCE)
+                note_doubled(self);
             self->row.size = 0;
             buf_bytes(&self->row, self->entry_value);
         }
@@ -208,8 +222,14 @@ static void merge_taker(struct merge *self)
             store_notice(ingest->store,
                          "%s has rows of another upstream too, so reading %s deletes none",
                          self->relation->name, self->taker->label);
+        self->doubled = 0;
         if (!failed(&ingest->err))
             merge_rows(self);
+        if (self->doubled)
+            store_notice(ingest->store,
+                         "the key of %s does not tell the rows of %s apart, so it lacks %" PRIu64
+                         " of them",
+                         self->relation->name, self->taker->label, self->doubled);
         standing_close(self->standing);
         free(self->cells);
     }

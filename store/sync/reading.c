@@ -41,8 +41,7 @@ dw_status dw_sync_unread(dw_sync_table *table, bool *unread, dw_error *err)
     put_receipt_key(&self->entry, table);
     if (failed(self->err) || !txn_read(&txn, self->ingest->store, NULL, NULL, self->err))
         return sync_result(self, err);
-    TAKER_EACH(index, table)
-    {
+    TAKER_EACH (index, table) {
         const struct relation *taker = &self->ingest->schema->relations[*index];
         struct bytes value;
         *unread |=
@@ -109,8 +108,7 @@ static void size_up_takers(const struct txn *txn, const dw_sync_table *table)
 {
     const dw_sync *sync = table->sync;
     struct bytes own = bytes_of(sync->name, strlen(sync->name) + 1);
-    TAKER_EACH(index, table)
-    {
+    TAKER_EACH (index, table) {
         const struct relation *relation = &sync->ingest->schema->relations[*index];
         struct taker *taker = &sync->reading->takers[*index];
         taker->is_empty =
@@ -135,8 +133,7 @@ dw_status dw_sync_read_table(dw_sync_table *table, dw_error *err)
     size_up_takers(&txn, table);
     txn_abort(&txn);
     bool has_source = false;
-    TAKER_EACH(index, table)
-    { /* sources come first */
+    TAKER_EACH (index, table) { /* sources come first */
         const struct relation *relation = &sync->ingest->schema->relations[*index];
         struct taker *taker = &self->takers[*index];
         taker->is_listed |= relation->kind == KIND_SOURCE || !has_source;
@@ -214,8 +211,8 @@ static bool needs_no_merge(const dw_sync_table *table)
 {
     const struct reading *self = table->sync->reading;
     bool all_empty = self->mode == DW_READ_STORE;
-    TAKER_EACH(index, table)
-    all_empty &= self->takers[*index].is_empty;
+    TAKER_EACH (index, table)
+        all_empty &= self->takers[*index].is_empty;
     return all_empty;
 }
 
@@ -295,8 +292,8 @@ void dw_sync_log_misses(dw_sync_table *table)
     if (!self)
         return;
     sync_table_update(table);
-    TAKER_EACH(index, table)
-    self->takers[*index].missed = self->any_missed = true;
+    TAKER_EACH (index, table)
+        self->takers[*index].missed = self->any_missed = true;
 }
 
 static const char *time_text(const dw_sync *sync, dw_instant time, char text[WALL_TEXT_BYTES + 1])

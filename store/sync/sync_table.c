@@ -100,10 +100,8 @@ bool dw_sync_shares(dw_sync_table *self, dw_sync_table *other)
 {
     sync_table_update(self);
     sync_table_update(other);
-    TAKER_EACH(own, self)
-    {
-        TAKER_EACH(theirs, other)
-        {
+    TAKER_EACH (own, self) {
+        TAKER_EACH (theirs, other) {
             if (*own == *theirs)
                 return true;
         }

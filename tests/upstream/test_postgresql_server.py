@@ -159,8 +159,15 @@ def test_no_update_fails_for_a_table_that_dwctl_has_published(w, db):
 
     db.sql("alter table t drop constraint t_pkey")
     assert "REPLICA IDENTITY FULL" in w.messages("sync")
+    assert "is not read" in w.run("status", "--check", status=1).stdout.decode()
+    assert "t is not read" in w.messages("sync", "--again", "t", "--dry-run", status=4)
     db.sql("update t set v = 2; alter table t add primary key (id)")
     db.expect_synced("t")
+
+
+def test_a_table_whose_columns_differ_only_in_case_is_left_out(w, db):
+    db.sql('create table t (id int primary key); create table mixed (id int primary key, "V" text, v text)')
+    assert "mixed is left out, as two of its columns differ only in letter case" in db.init()
 
 
 def test_detach_leaves_nothing_and_a_second_store_needs_a_slot_of_its_own(w, db):

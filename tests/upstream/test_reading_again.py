@@ -152,6 +152,25 @@ def test_the_schema_is_followed_by_applies(w, db):
     assert db.sync("--again", "t")["stored"] == 0
 
 
+@pytest.mark.servers("*")
+def test_changes_after_ddl_are_stored_with_its_columns_and_types(w, db):
+    if not db.postgres and db.kind != "my57":
+        db.set(binlog_row_metadata="FULL")
+    db.sql("create table t (id int primary key, p decimal(6,2), code int); insert into t values (1, 1, 1)")
+    db.init()
+    db.sync()
+    db.clock(2)
+    change = "alter {} type {}" if db.postgres else "modify {} {}"
+    db.sql(f"""insert into t values (2, 2, 2);
+        alter table t {change.format("p", "decimal(12,4)")}, {change.format("code", "varchar(9)")}, add z int;
+        insert into t values (3, 123456.2345, '007', 5)""")
+    then = db.state("t")
+    db.clock(4)
+    db.expect_synced("t")
+    if db.kind != "my57":  # its log has no column names, so the table is read in the place of those changes
+        db.expect_day(day(2), then)
+
+
 @pytest.mark.parametrize("why", ["mask", "fixed"])
 def test_a_new_column_stays_out(w, db, why):
     w.env["DW_MASK_KEY"] = "a long random secret"
@@ -167,6 +186,7 @@ def test_a_new_column_stays_out(w, db, why):
 
 @pytest.mark.parametrize("change", [
     "alter table t modify id varchar(9); insert into t values ('x', 'new')",
+    "alter table t modify id varchar(9); insert into t values ('01', 'new')",
     "alter table t modify v varchar(20) not null, drop primary key, add primary key (id, v)"])
 def test_a_key_that_no_longer_fits_stops_it(w, db, change):
     db.small()

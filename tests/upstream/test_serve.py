@@ -107,3 +107,20 @@ def test_a_hook_does_not_get_the_password(w, db):
         shown = daemon.log() + daemon.request("/").text + daemon.request("/v1/inputs").text
         shown += subprocess.check_output(["ps", "-o", "args", "-g", str(daemon.process.pid)], text=True)
     assert "DW_JOB" in seen.read_text() and PASSWORD not in seen.read_text() + shown
+
+
+def test_detach_is_refused_beside_the_daemon(w, shop):
+    with Daemon(w):
+        arrives(shop, 2)
+        assert "stop that first" in w.messages("sync", "--detach", shop.name, status=2)
+        arrives(shop, 3)
+
+
+@pytest.mark.servers("mariadb", "my8*", "my9*")
+def test_the_first_change_after_ddl_has_its_new_column(w, shop):
+    shop.set(binlog_row_metadata="FULL")
+    with Daemon(w):
+        arrives(shop, 2)
+        shop.sql("alter table t add z int; insert into t (id, z) values (77, 5)")
+        until(lambda: any(row["id"] == 77 for row in w.rows("scan", "ods_t")), "the row")
+    assert [row["z"] for row in w.rows("scan", "ods_t") if row["id"] == 77] == [5]

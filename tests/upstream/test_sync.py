@@ -136,6 +136,17 @@ def test_a_moment_in_a_key_is_named_and_stays_apart_as_text(w, db):
     assert {row["at"] for row in w.rows("scan", "ods_t")} == {"2019-10-27 00:30:00Z", "2019-10-27 01:30:00Z"}
 
 
+def test_rows_that_the_key_does_not_tell_apart_are_counted(w, db):
+    db.sql("create table t (id int, part int, primary key (id, part)); insert into t values (1, 1), (1, 2), (2, 1)")
+    definition = json.loads(w.run("infer", db.url).stdout)
+    definition["sources"]["ods_t"]["key"] = ["id"]
+    w.define(definition)
+    db.sync()
+    assert "so it lacks 1 of them" in w.messages("sync", "--again", "t")
+    assert [(row["id"], row["_change"]) for row in w.rows("sync", "--again", "t", "--dry-run", status=1)] == [
+        (1, "doubled")]
+
+
 def test_an_upstream_that_is_no_longer_synced_is_named(w, db):
     def named(seconds):
         return f"upstream {db.name}" in w.run("status", "--check", "--max-lag", seconds, status=None).stdout.decode()

@@ -160,6 +160,9 @@ static bool follow_persistently(struct sync *sync, struct upstream *upstream)
 /* The position goes too: what the server no longer keeps cannot be resumed. */
 static bool detach(struct upstream *upstream)
 {
+    if (!upstream_try_lock(upstream))
+        return fail(&upstream->err, DW_USAGE,
+                    "another process reads it, and would attach it again: stop that first");
     if (!upstream_connect(upstream))
         return false;
     if (!upstream->owned) {
@@ -191,8 +194,9 @@ static bool sync_upstream(void *context, const char *name, struct settings *sett
     if (detached && strcmp(detached, name) != 0)
         return true;
     struct upstream upstream;
-    bool ok = upstream_init(&upstream, &sync->host, name) && upstream_lock(&upstream) &&
-              (detached ? detach(&upstream) : follow_persistently(sync, &upstream));
+    bool ok = upstream_init(&upstream, &sync->host, name) &&
+              (detached ? detach(&upstream)
+                        : upstream_lock(&upstream) && follow_persistently(sync, &upstream));
     sync->matched |= again_matches(sync, &upstream, false);
     upstream_disconnect(&upstream);
     if (!ok && sync->failure.code != DW_OK)
@@ -200,8 +204,11 @@ static bool sync_upstream(void *context, const char *name, struct settings *sett
     if (!ok)
         fail(&sync->failure, upstream.err.code, "%s: %s", name, upstream.err.message);
     dw_error unheard; /* the failure itself is the one to tell */
-    dw_status noted = dw_input_trouble(sync->host.store, upstream.input,
-                                       ok ? NULL : upstream.err.message, ok ? err : &unheard);
+    const char *trouble = ok ? upstream.unread : upstream.err.message;
+    dw_status noted = detached && !ok
+                          ? DW_OK
+                          : dw_input_trouble(sync->host.store, upstream.input,
+                                             *trouble ? trouble : NULL, ok ? err : &unheard);
     upstream_close(&upstream);
     return (noted == DW_OK || !ok) && add_to_report(sync, &upstream, err);
 }

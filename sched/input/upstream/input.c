@@ -54,7 +54,7 @@ static void report(struct input *input)
         monitor_trouble(
             self->monitor, self->held_name,
             "the server keeps over %d GiB of log for this store, and its disk may fill; "
-            "`dwctl sync --detach %s` lets go of it",
+            "with the daemon stopped, `dwctl sync --detach %s` lets go of it",
             HELD_GIB_MAX, upstream->name);
 }
 
@@ -109,7 +109,9 @@ static bool catch_up(struct upstream_input *self, bool cascades)
     self->waits = false;
     self->caught_up_ms = steady_ms();
     self->goal_open &= !ok;
-    if (ok)
+    if (ok && upstream->unread[0])
+        monitor_trouble(self->monitor, self->input.name, "%s", upstream->unread);
+    else if (ok)
         monitor_well(self->monitor, self->input.name);
     return ok;
 }
@@ -122,7 +124,8 @@ static bool start(struct upstream_input *self)
     self->waits = false;
     /* The monitor does not know of a trouble that a failed `sync` has stored. */
     return self->streaming && catch_up(self, false) &&
-           dw_input_trouble(self->host.store, upstream->input, NULL, &upstream->err) == DW_OK;
+           (upstream->unread[0] ||
+            dw_input_trouble(self->host.store, upstream->input, NULL, &upstream->err) == DW_OK);
 }
 
 static uint64_t catalog_gap_ms(const struct upstream *upstream)

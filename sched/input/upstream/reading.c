@@ -42,7 +42,10 @@ static bool choose(struct upstream *self, const struct table *table,
         return false;
     if (table->unusable) {
         warn_once(self, capture, table->unusable);
-        return true;
+        snprintf(self->unread, sizeof self->unread, "%.300s is not read: %.500s",
+                 NAME_TEXT(&table->name), table->unusable);
+        return plan->mode != DW_READ_COMPARE || !name_matches(plan->again, &table->name) ||
+               fail(&self->err, DW_STORE, "%s", self->unread);
     }
     capture->listed = true;
     capture->chosen = plan->again && name_matches(plan->again, &table->name);
@@ -92,6 +95,7 @@ static bool survey(struct upstream *self, const struct reading_plan *plan, bool 
 {
     struct catalog catalog = {0};
     uint64_t began = steady_ms();
+    self->unread[0] = '\0';
     for (size_t i = 0; i < self->capture_count; i++)
         self->captures[i]->listed = self->captures[i]->chosen = false;
     bool ok = dw_sync_refresh(self->sync, &self->generation, &self->err) == DW_OK &&
@@ -110,6 +114,25 @@ static bool survey(struct upstream *self, const struct reading_plan *plan, bool 
             choose_shards(self, capture);
         *any |= capture->chosen;
     }
+    return ok;
+}
+
+bool follow_ahead(struct upstream *self)
+{
+    struct catalog catalog = {0};
+    struct probe probe = {0};
+    bool ok = self->driver->probe(self->link, &probe, &self->err) &&
+              self->driver->catalog(self->link, &(struct table_filter){wants_captured, self},
+                                    &catalog, &self->err);
+    for (size_t i = 0; ok && i < catalog.count; i++) {
+        const struct table *table = catalog.tables[i];
+        struct capture *capture = capture_find(self, &table->name);
+        if (capture && !table->unusable && !table_is_same(capture->table, table))
+            ok = capture_describe(self, capture, table) &&
+                 dw_sync_follow(capture->handle, true, &self->err) == DW_OK;
+    }
+    catalog_clear(&catalog);
+    self->followed = probe.end;
     return ok;
 }
 
@@ -147,7 +170,8 @@ static bool scan_tables(struct upstream *self, const struct snapshot *snapshot,
     for (size_t i = 0; ok && i < catalog->count; i++) {
         struct capture *capture = capture_get(self, &catalog->tables[i]->name);
         ok = capture && capture_describe(self, capture, catalog->tables[i]) &&
-             (mode == DW_READ_COMPARE || dw_sync_follow(capture->handle, &self->err) == DW_OK);
+             (mode == DW_READ_COMPARE ||
+              dw_sync_follow(capture->handle, false, &self->err) == DW_OK);
     }
     ok = ok && dw_sync_read_begin(self->sync, mode, snapshot->time, &self->err) == DW_OK;
     for (size_t i = 0; ok && i < catalog->count; i++) {

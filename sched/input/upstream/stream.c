@@ -125,6 +125,7 @@ static bool on_doubt(struct sink *sink, const struct table_name *name, enum doub
                         "FULL avoid that",
                         NAME_TEXT(name));
     }
+    self->met_ddl |= doubt == DOUBT_DDL;
     if (doubt == DOUBT_DDL && capture->fits) {
         capture->fits = false;
         capture->unsaved = true;
@@ -280,7 +281,8 @@ void stream_init(struct upstream *self)
     self->sink = (struct sink){on_captures,    on_change, on_passed,   on_doubt,   on_savepoint,
                                on_rollback_to, on_commit, on_rollback, on_prepare, on_resolve};
     self->purpose = FOR_PREPARED;
-    self->unsaved = self->prepared_unsaved = self->stuck = false;
+    self->unsaved = self->prepared_unsaved = self->stuck = self->met_ddl = false;
+    self->followed = 0;
     self->saved_ms = steady_ms();
 }
 
@@ -341,6 +343,16 @@ static bool is_time_to_save(const struct upstream *self)
            (self->host->prompt && wall_clock() - self->current < BACKLOG_SECONDS * SECOND);
 }
 
+/* That can be done only between transactions. */
+static bool follow_ddl(struct upstream *self)
+{
+    if (!self->met_ddl || dw_sync_held(self->sync))
+        return true;
+    self->met_ddl = false;
+    return self->driver->delivered(self->link) < self->followed ||
+           (stream_save(self) && follow_ahead(self));
+}
+
 enum stream stream_step(struct upstream *self, log_mark goal)
 {
     if (!upstream_goes_on(self))
@@ -348,7 +360,7 @@ enum stream stream_step(struct upstream *self, log_mark goal)
     enum stream got = self->driver->read(self->link, goal, &self->err);
     if (got == STREAM_IDLE && goal == MARK_NEVER && !dw_sync_held(self->sync))
         advance_current(self, wall_clock());
-    if (got != STREAM_FAILED && is_time_to_save(self) && !stream_save(self))
+    if (got == STREAM_FAILED || !follow_ddl(self) || (is_time_to_save(self) && !stream_save(self)))
         return STREAM_FAILED;
     return got;
 }

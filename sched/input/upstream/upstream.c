@@ -264,7 +264,8 @@ bool upstream_start(struct upstream *self, bool anew, dw_reading_mode mode)
 {
     anew |= !self->position;
     return self->driver->check(self->link, !self->position, &self->err) && probe(self) &&
-           (anew ? read_anew(self, mode) : captures_link(self)) && stream_resume(self);
+           (anew ? read_anew(self, mode) : follow_ahead(self) && captures_link(self)) &&
+           stream_resume(self);
 }
 
 bool upstream_catch_up(struct upstream *self, struct reading_plan *plan)

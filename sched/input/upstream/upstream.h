@@ -10,7 +10,7 @@
  *
  * 1. A save stores whole transactions, their position, and the notes as they are at that position.
  * 2. A table whose rows the log has not fully told is `due`, in the notes too, until a reading of
- * it is saved.
+ *    it is saved.
  * 3. A table is read only while the stream stands exactly at the snapshot's mark.
  * 4. After any failure all that is in memory is dropped, and the store says where to go on.
  * 5. One process at a time reads an upstream. The daemon steps aside for a command. */
@@ -109,6 +109,9 @@ struct upstream {
     dw_sync *sync;
     uint64_t generation; /* of the definition and routes, at the last look at the catalog */
     uint64_t catalog_ms; /* how long that took */
+    log_mark followed;   /* the definition has followed the DDL up to here */
+    bool met_ddl;        /* of a captured table, since the stream's last step */
+    char unread[sizeof(dw_error)]; /* a captured table that cannot be read, and why; or "" */
     char *owned;
     char *position; /* as saved; NULL before the first snapshot */
 
@@ -216,6 +219,10 @@ void prepared_clear(struct upstream *upstream);
 /* Compares the server's catalog with the notes, and reads the tables that need it or that the plan
  * names. `*any` says whether there were some. */
 bool read_tables(struct upstream *upstream, struct reading_plan *plan, bool *any);
+
+/* Right after a save: has the definition follow the server's catalog as it is now, so that the
+ * changes after DDL are stored with its new columns and types. */
+bool follow_ahead(struct upstream *upstream);
 
 /* Reads every captured table from a new snapshot, and saves its position. */
 bool read_anew(struct upstream *upstream, dw_reading_mode mode);

@@ -210,6 +210,9 @@ static const char *table_fault(const dw_draft *draft)
         if (column_name_fault(bytes_text(column->from)))
             return "a column of its key has a name that cannot be used";
         keyed |= column->key_place > 0;
+        COLUMN_EACH (other, draft)
+            if (other != column && strcasecmp(other->from, column->from) == 0)
+                return "two of its columns differ only in letter case";
     }
     return keyed ? NULL : "it has no primary key, nor a unique key without NULLs";
 }
