@@ -186,7 +186,8 @@ def test_completion(loaded):
         return " ".join(sorted(done.stdout.split()))
 
     want = {"ro": "rollback route", "route ": "add ls rm", "help hi": "history", "get z --a": "--as-of --at",
-            "--st": "--store", "route add t --de": "--deletes", "scan --format ": "csv json jsonl parquet table tsv",
+            "--st": "--store", "route add t --de": "--deletes",
+            "scan --format ": "csv json jsonl parquet table tsv xlsx",
             "export --format = ": "csv events hive parquet sqlite",
             "scan --format csv ": "s z", "forget ": "s", "get z ": "", "status ": ""}
     assert {line: offers(line) for line in want} == want

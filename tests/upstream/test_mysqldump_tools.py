@@ -29,7 +29,7 @@ def expect_stored(db, path, tables):
 @pytest.mark.parametrize("options", OPTIONS)
 def test_a_dump_is_stored_as_select_gives_it(db, options):
     db.sql(SHOP)
-    unsaid = b"SET time_zone = '+00:00';" * ("--compact" in options and db.kind != "mariadb")
+    unsaid = b"SET time_zone = '+00:00';" * ("--compact" in options)
     stored = expect_stored(db, db.w.file("shop.sql", unsaid + dump_of(db, *options.split())), TABLES)
     assert sorted(stored) == sorted([*TABLES, "order`s lines"])
     assert stored["order`s lines"] == [{"sku": "b", "key": 1, "名称": "笔"}, {"sku": "a", "key": 2, "名称": None}]

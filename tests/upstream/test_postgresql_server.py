@@ -230,7 +230,7 @@ def test_the_daemon_frees_the_log_and_holds_up_no_commit_and_no_shutdown(w, kind
             (end,), = db.sql("create table heap as select generate_series(1, 50000) as v; select pg_current_wal_lsn()")
             moved = f"select 1 from pg_replication_slots where confirmed_flush_lsn >= '{end}'"
             until(lambda: db.sql(moved), "the slot")
-            assert daemon.metric(f'input_held_bytes{{input="upstream:{db.name}"}}') is not None
+            until(lambda: daemon.metric(f'input_held_bytes{{input="upstream:{db.name}"}}') is not None, "the metric")
             assert db.sql("select flush_lsn is null from pg_stat_replication") == [["t"]]  # no synchronous standby
             db.sql("insert into heap values (1)")
             server.stop()
