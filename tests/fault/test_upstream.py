@@ -14,8 +14,12 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 
+import pytest
+
 from story import figure, scale
 from support.applications import Bank, Shop
+from support.database import Database
+from support.server import Server
 
 MYSQL = {
     "readers": "select concat('kill ', id) from information_schema.processlist where user = '{user}'",
@@ -135,9 +139,15 @@ def run_and_kill(w, db, dialect, rng, faults, what):
     assert status == -signal.SIGKILL or (command, status) == ("sync", 0), (w.folder / "log").read_text()[-2000:]
 
 
+@pytest.fixture
+def db(w, kind):
+    """On a server of its own, with the real clock, since it is to crash."""
+    with Server(kind, clock=False) as server, Database(w, server) as database:
+        yield database
+
+
 def test_no_row_differs(w, db, rng):
     dialect, faults, compared = POSTGRESQL if db.postgres else MYSQL, Counter(), 0
-    db.real_clock()
     if not db.postgres:
         db.set(max_binlog_size=1 << 20, **({} if db.kind == "my57" else {"binlog_row_metadata": "MINIMAL"}))
     writers = Writers(db, dialect, rng.random())
