@@ -76,7 +76,8 @@ const struct column *define_listed(const struct node *node, const struct column 
     const char *name = node_text(node);
     if (!name)
         return NULL;
-    for (const cJSON *other = node->parent->json->child; other != node->json; other = other->next) {
+    const cJSON *first = cJSON_IsArray(node->parent->json) ? node->parent->json->child : node->json;
+    for (const cJSON *other = first; other != node->json; other = other->next) {
         if (strcmp(other->valuestring, name) == 0) {
             node_fail(node, "\"%s\" is listed twice", name);
             return NULL;

@@ -272,3 +272,10 @@ def test_a_load_that_leaves_a_table_empty_names_the_day_that_fills_it(w):
     assert f"z: no rows yet, as the events are of later days; `dwctl load --date {day(9)}`" in w.messages(
         "load", "--date", day(2))
     assert w.messages("load", "--date", day(5)) == ""
+
+
+def test_starts_on_may_follow_any_other_option(w):
+    w.init({"id": "int", "s": "date"}, table={"track": ["s"], "starts_on": "s"})
+    w.ingest(event("insert", at(3), {"id": 1, "s": day(1)}))
+    w.load(3)
+    assert w.rows("get", "z", 1)[0]["start_date"] == day(1)

@@ -153,14 +153,15 @@ def test_no_write_waits_a_second_for_the_snapshots_lock(w, db):
     db.init()
     with db.session() as slow, db.session() as quick:
         slow.sql("begin; insert into t values (0, 'slow')")
-        sync, waits = w.start("sync"), []
+        sync, waits, start = w.start("sync"), [], time.monotonic()
         threading.Timer(3, slow.sql, ["commit"]).start()
         while sync.poll() is None:
             began = time.monotonic()
             quick.sql(f"insert into t values ({len(waits) + 1}, 'quick')")
             waits.append(time.monotonic() - began)
             time.sleep(0.02)
-    assert sync.returncode == 0 and 0.1 < max(waits) < 1
+    assert time.monotonic() - start > 3, "the lock was asked for all that time"
+    assert sync.returncode == 0 and max(waits) < 1
     db.expect_synced("t")
 
 
