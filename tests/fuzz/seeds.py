@@ -75,7 +75,14 @@ def definitions():
                                "deletes": "apply", "absent": "null"}},
              "tables": {"z": {"kind": "zipper", "source": "s", "track": ["d"], "nulls": "keep",
                               "columns": ["id", "d"]}}}
-    return [json.dumps(small), *(path.read_text() for path in (ROOT / "store/catalog/presets").glob("*.json"))]
+    rich = small | {"upstreams": {"u": {"url": "mysql://r@localhost/db"}}, "tables": {
+        "z": small["tables"]["z"] | {"columns": ["id", "d", "t"], "starts_on": "t"},
+        "f": {"kind": "snapshot", "source": "s", "complete_on": ["t"],
+              "lookups": [{"table": "z", "on": ["id"], "columns": {"e": "d"}}]},
+        "v": {"kind": "view", "sql": ["select id", "from z(:day)"]},
+        "q": {"kind": "sql", "key": ["id"], "columns": {"id": "int"}, "sql": "select id from v"}}}
+    return [json.dumps(small), json.dumps(rich),
+            *(path.read_text() for path in (ROOT / "store/catalog/presets").glob("*.json"))]
 
 
 def binlogs():

@@ -42,6 +42,7 @@ enum content { CONTENT_TEXT, CONTENT_BYTES, CONTENT_UUID, CONTENT_INET4, CONTENT
 struct column {
     enum log_type type; /* never an old or a compressed one: see the flags */
     bool old, compressed, is_unsigned;
+    bool bare_doubles; /* of JSON: see json.h */
     enum content content;
     uint8_t length_bytes;     /* of the length before each value; 0 if all have one size */
     uint16_t size;            /* of such a value, or of a CHAR or BINARY in full */

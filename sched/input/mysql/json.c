@@ -51,6 +51,7 @@ struct block {
 
 struct document {
     struct buffer *out;
+    bool bare_doubles;
     struct block *blocks;
     /* What may still be printed: one for a value, and one for each byte of text. Offsets that
      * overlap could else make a small document print without end. */
@@ -147,8 +148,9 @@ static bool print_string(struct document *doc, struct span text)
 
 /* The server writes an exponent only where it saves more than 14 zeros or so: 100000000000000.0,
  * but 1e15; 0.000000000000001, but 1e-16. */
-static bool print_double(struct buffer *out, uint64_t bits)
+static bool print_double(const struct document *doc, uint64_t bits)
 {
+    struct buffer *out = doc->out;
     static const char ZEROS[] = "000000000000000";
     double number;
     memcpy(&number, &bits, sizeof number);
@@ -170,7 +172,7 @@ static bool print_double(struct buffer *out, uint64_t bits)
     else if (point < count)
         buffer_format(out, "%.*s.%s", point, digits, digits + point);
     else
-        buffer_format(out, "%s%.*s.0", digits, point - count, ZEROS);
+        buffer_format(out, "%s%.*s%s", digits, point - count, ZEROS, doc->bare_doubles ? "" : ".0");
     return true;
 }
 
@@ -246,7 +248,7 @@ static bool print_scalar(struct document *doc, const struct node *node)
     if (node->type == STRING)
         return print_string(doc, take_string(&in)) && !in.bad;
     if (node->type == DOUBLE)
-        return print_double(doc->out, take_number(&in, 8)) && !in.bad;
+        return print_double(doc, take_number(&in, 8)) && !in.bad;
     if (node->type == OPAQUE)
         return print_opaque(doc, &in) && !in.bad;
     if (node->type == LITERAL && in.left && in.at[0] < 3)
@@ -432,9 +434,10 @@ static bool apply_edit(struct document *doc, struct node **root, struct cursor *
     return !edits->bad;
 }
 
-bool json_print(struct span document, struct span edits, struct buffer *out)
+bool json_print(struct span document, struct span edits, bool bare_doubles, struct buffer *out)
 {
-    struct document doc = {.out = out, .budget = 2 * (document.size + edits.size) + 1};
+    struct document doc = {
+        .out = out, .bare_doubles = bare_doubles, .budget = 2 * (document.size + edits.size) + 1};
     struct node whole = node_of(document), *root = &whole;
     bool sound = true;
     for (struct cursor in = cursor_of(edits); sound && in.left;)

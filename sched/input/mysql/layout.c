@@ -369,6 +369,8 @@ enum decoded layout_resolve(struct layout *layout, const struct table *stored,
     if (resolved == DECODED)
         resolved = fields[FIELD_NAMES].left ? resolve_by_log(layout, fields, stored, dialect, err)
                                             : resolve_by_table(layout, stored, dialect, err);
+    for (size_t i = 0; resolved == DECODED && i < layout->column_count; i++)
+        layout->columns[i].bare_doubles = dialect->bare_doubles;
     if (resolved == DECODED && layout->row_end) {
         const struct column *end =
             layout->row_end < layout->column_count ? &layout->columns[layout->row_end] : NULL;

@@ -17,7 +17,8 @@
 /* The server, as far as decoding depends on it. */
 struct dialect {
     bool mariadb;
-    bool folds_names; /* it keeps table names in lower case */
+    bool bare_doubles; /* see json.h */
+    bool folds_names;  /* it keeps table names in lower case */
     struct charsets charsets;
     /* Adds the table as it is today, if there is one. */
     bool (*describe)(struct dialect *dialect, const struct table_name *name,

@@ -92,7 +92,8 @@ static enum decoded apply_edits(const struct logged_value *old, struct logged_va
                                 dw_value *value, dw_error *err)
 {
     edits->room->size = 0;
-    bool known = old->form == FORM_WHOLE && json_print(old->bytes, edits->bytes, edits->room);
+    bool known =
+        old->form == FORM_WHOLE && json_print(old->bytes, edits->bytes, false, edits->room);
     if (edits->room->failed) {
         fail_memory(err);
         return DECODED_FAILED;

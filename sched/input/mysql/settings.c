@@ -77,6 +77,7 @@ bool learn_server(struct server *self, dw_error *err)
         return false;
     bool mariadb = self->dialect.mariadb = mariadb_connection(self->connections[ROLE_CONTROL]);
     self->version = mysql_get_server_version(self->connections[ROLE_CONTROL]);
+    self->dialect.bare_doubles = self->version < 80000;
     self->dialect.folds_names = is(variables.lower_case_table_names, "1");
     self->has_gtids = mariadb || is(variables.gtid_mode, "ON");
     self->logs_cascades = is(variables.innodb_native_foreign_keys, "OFF");

@@ -385,7 +385,8 @@ static enum decoded decode(const struct column *column, struct span bytes, struc
         return printed(decimal_text(bytes, column->precision, column->scale, room), DW_DECIMAL,
                        room, value);
     case LOG_JSON:
-        return printed(json_print(bytes, span_text(""), room), DW_TEXT, room, value);
+        return printed(json_print(bytes, span_text(""), column->bare_doubles, room), DW_TEXT, room,
+                       value);
     case LOG_ENUM:
         return decode_enum(column, little_endian(bytes), value);
     case LOG_SET:
