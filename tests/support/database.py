@@ -85,6 +85,12 @@ class Database:
             (old,), = self.sql(f"select @@global.{name}; set global {name} = {value}")
             self.undo.append(f"set global {name} = {old}")
 
+    def without_gtids(self):
+        """With them, as in MySQL 9 by default, one transaction may not write to both InnoDB and MyISAM."""
+        if self.kind == "my96":
+            self.set(gtid_mode="ON_PERMISSIVE")
+            self.set(gtid_mode="OFF_PERMISSIVE", enforce_gtid_consistency="OFF")
+
     def clock(self, n, hour=12):
         """Sets the server's clock to an hour of day n in the warehouse's zone."""
         self.server.set_clock(at(n, round(hour * 3600)))

@@ -9,7 +9,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 ZONE = ZoneInfo("Asia/Shanghai")  # the warehouse's
-BYTES = re.compile("binary|blob|geom|^(multi)?(point|linestring|polygon)$")
+BYTES = re.compile("vector|binary|blob|geom|^(multi)?(point|linestring|polygon)$")
 INTEGER = re.compile("^(tiny|small|medium|big)?int(eger)?$|^year$|^bit$")
 NUMBER = re.compile(f"{INTEGER.pattern}|^decimal$|^float$|^double$")
 

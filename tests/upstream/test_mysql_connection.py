@@ -12,6 +12,7 @@ from support.server import Server
 pytestmark = pytest.mark.servers("mariadb", "my*")
 
 
+@pytest.mark.servers("mariadb", "my8*", "my9*")  # conda-forge's 5.7 has only TLS 1.1, which Debian refuses
 def test_tls(w, kind, keys):
     options = (f"--ssl-ca={keys}/ca.pem", f"--ssl-cert={keys}/server.pem", f"--ssl-key={keys}/server.key")
     with Server(kind, *options, clock=False) as server, Database(w, server) as db:

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.servers("mariadb", "my*")
 
 
 def test_rolled_back_rows_never_appear(db):
+    db.without_gtids()
     db.small("create table notes (id int primary key, v varchar(20)) engine = myisam")
     db.sql("""begin; insert into t values (4, 'kept'); savepoint `p q`; insert into t values (11, 'never');
         insert into notes values (1, 'stays'); rollback to `P Q`; insert into t values (5, 'kept'); commit;

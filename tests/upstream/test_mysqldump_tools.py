@@ -10,7 +10,7 @@ from support.oracle import expect_same
 pytestmark = pytest.mark.servers("mariadb", "my*")
 
 OPTIONS = ["", "--hex-blob --routines --databases", "--skip-extended-insert --complete-insert --replace",
-           "--compact --insert-ignore --no-autocommit", "--default-character-set=binary",
+           "--compact --tz-utc --insert-ignore --no-autocommit", "--default-character-set=binary",
            "--default-character-set=binary --hex-blob", "--compatible=ansi", "--skip-opt"]
 
 

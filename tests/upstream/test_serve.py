@@ -83,7 +83,7 @@ def test_ddl_is_read_at_once_and_cascades_now_and_then(w, shop):
 
 @pytest.mark.servers("m*")
 def test_a_long_write_of_the_store_does_not_cost_the_connection(w, shop):
-    shop.set(net_write_timeout=1)
+    shop.set(net_write_timeout=1, max_allowed_packet=64 << 20)
     shop.sql("alter table t modify v longtext")
     with Daemon(w) as daemon:
         arrives(shop, 2)

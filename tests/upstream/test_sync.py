@@ -177,6 +177,7 @@ def test_the_password_comes_from_the_named_variable(w, db):
 
 @mysql_only
 def test_a_large_transaction_with_a_savepoint_waits_on_disk_masked(w, db):
+    db.without_gtids()
     w.env["DW_MASK_KEY"] = "a long random secret"
     db.sql("""create table t (id int primary key, phone text, v text); create table n (i int) engine = myisam;
         insert into n values (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)""")

@@ -23,6 +23,11 @@ static const char SESSION[] =
 bool fail_server(struct server *self, enum role role, dw_error *err)
 {
     self->error = mysql_errno(self->connections[role]);
+    if (self->error == ER_ACCESS_DENIED_ERROR)
+        return fail(err, DW_STORE,
+                    "%s:%u: the login is denied; the password comes from DW_PASSWORD, or the "
+                    "upstream's \"password_env\": %s",
+                    self->url.host, self->url.port, mysql_error(self->connections[role]));
     return fail(err, DW_STORE, "%s:%u: %s", self->url.host, self->url.port,
                 self->error ? mysql_error(self->connections[role]) : "the server ended the stream");
 }

@@ -146,8 +146,8 @@ static bool check_gtids(struct server *self, const char *gtids, dw_error *err)
                        "SELECT CONCAT(@@gtid_slave_pos, ',', @@gtid_binlog_pos)");
         has_all = knows_domains(wanted, buffer_string(&answer));
     } else if (wanted->ranges[0].first) {
-        ok = ask_value(self, ROLE_CONTROL, &answer, err, "SELECT GTID_SUBSET(?, @@gtid_executed)",
-                       gtids);
+        ok = ask_value(self, ROLE_CONTROL, &answer, err,
+                       "SELECT GTID_SUBSET(?, @@global.gtid_executed)", gtids);
         has_all = *buffer_string(&answer) == '1';
     }
     buffer_free(&answer);
