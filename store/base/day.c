@@ -48,9 +48,12 @@ dw_day day_of_wall(int64_t wall)
 
 static char *print_pair(char *out, uint32_t number)
 {
-    out[0] = (char)('0' + number / 10);
-    out[1] = (char)('0' + number % 10);
-    return out + 2;
+#define TEN(tens)                                                                                  \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+    static const char PAIRS[] =
+        TEN("0") TEN("1") TEN("2") TEN("3") TEN("4") TEN("5") TEN("6") TEN("7") TEN("8") TEN("9");
+#undef TEN
+    return mempcpy(out, PAIRS + (size_t)2 * number, 2);
 }
 
 char *day_print(char *out, dw_day day)

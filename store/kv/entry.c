@@ -15,6 +15,8 @@
 /* From this many writes on, a transaction is worth a writeback thread. */
 enum { WRITEBACK_WRITES = 2048 };
 
+enum { LINE_BYTES = 64 }; /* of the processor's cache */
+
 HOT_PATH static uint32_t checksum(const struct kv_part *part, struct bytes key, struct bytes value)
 {
     return (uint32_t)hash_bytes(value, hash_bytes(key, part->named.hash));
@@ -132,6 +134,17 @@ static bool above_all(struct kv_part *part, struct bytes key)
     return bytes_compare(key, bytes_of(part->bound, part->bound_size)) > 0;
 }
 
+/* Lookups in key order often go from page to page. A search inside a page waits for memory at each
+ * of its steps, so then the next page is fetched whole, ahead of its search. */
+static void fetch_page_ahead(struct kv_cursor *cursor, const struct kv_entry *found)
+{
+    uintptr_t size = cursor->part->txn->kv->page_bytes;
+    uintptr_t page = (uintptr_t)found->key.data & ~(size - 1), last = cursor->page;
+    cursor->page = page;
+    for (uintptr_t at = 0; page > last && page - last <= 2 * size && at < size; at += LINE_BYTES)
+        __builtin_prefetch((const void *)(page + size + at));
+}
+
 bool kv_get(struct kv_part *part, struct bytes key, struct bytes *value)
 {
     struct kv_entry entry = {0};
@@ -142,6 +155,7 @@ bool kv_get(struct kv_part *part, struct bytes key, struct bytes *value)
         check_gap(&part->own, found);
         return false;
     }
+    fetch_page_ahead(&part->own, &entry);
     *value = entry.value;
     return true;
 }
@@ -166,7 +180,6 @@ bool kv_seek(struct kv_cursor *cursor, struct bytes key, struct kv_entry *entry)
  * the processor does not foresee that, so the same place of the next page is fetched ahead. */
 HOT_PATH bool kv_next(struct kv_cursor *cursor, struct kv_entry *entry)
 {
-    enum { LINE_BYTES = 64 };
     if (!move(cursor, MDB_NEXT, (struct bytes){0}, entry))
         return false;
     uintptr_t ahead = (uintptr_t)entry->key.data + cursor->part->txn->kv->page_bytes;

@@ -104,6 +104,7 @@ struct kv_cursor {
     /* Read transactions. */
     struct bytes at; /* its key, if that is known to be sound */
     uint64_t walked; /* entries met since the first one, or KV_JUMPED */
+    uintptr_t page;  /* the address of the one in which kv_get last found a key */
 };
 
 struct kv_part {

@@ -12,6 +12,7 @@
 #include <stdio.h>
 
 #include "event/partitions.h"
+#include "table/fold_ahead.h"
 #include "table/levels.h"
 #include "table/lookup_index.h"
 #include "table/recent.h"
@@ -39,6 +40,14 @@ static void load_key(struct stepper *stepper, struct bytes key, dw_day day, bool
         step_keep(stepper, key, day, current);
 }
 
+static bool fold_next(struct fold *fold, struct source_day_reader *reader, struct fold_ahead *ahead,
+                      struct bytes *key)
+{
+    return ahead ? fold_ahead_next(ahead, fold, key)
+                 : day_reader_seek(reader, (struct bytes){0}, key) &&
+                       fold_key(fold, reader, *key, END_OF_TIME);
+}
+
 static void load_events(struct stepper *stepper, struct source_day_reader *reader)
 {
     const struct table *table = stepper->table;
@@ -47,13 +56,14 @@ static void load_events(struct stepper *stepper, struct source_day_reader *reade
     uint64_t total = kv_count(reader->part);
     uint64_t done = 0;
     uint64_t told = 0;
-    for (struct bytes key; day_reader_seek(reader, (struct bytes){0}, &key) &&
-                           fold_key(&stepper->fold, reader, key, END_OF_TIME);) {
+    struct fold_ahead *ahead = fold_ahead_start(table->txn, table->relation->source, reader);
+    for (struct bytes key; fold_next(&stepper->fold, reader, ahead, &key);) {
         load_key(stepper, key, reader->day, true);
         done += stepper->fold.event_count;
         if (done - told >= PROGRESS_EVENTS)
             store_progress(table->txn->store, task, "events", told = done, total);
     }
+    fold_ahead_stop(ahead);
 }
 
 /* A truncate or a `--full` also reaches the keys that have no event. */

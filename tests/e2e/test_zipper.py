@@ -142,3 +142,21 @@ def test_a_load_without_a_day_crosses_years_of_empty_days(w):
     w.run("load")
     w.expect_history(1, ("a", 1, 899), ("b", 900, None))
     assert w.status("z")["loaded_through"] > day(900)
+
+
+def test_a_day_that_is_folded_on_a_second_thread(w):
+    """Large days, with partial rows, deletes, and keys that come back."""
+    w.init({"id": "int", "a": "int", "b": "int"}, {"deletes": "apply"})
+    keys = range(20000)
+    w.ingest(*(event("insert", at(1), {"id": n, "a": n}) for n in keys),
+             *(event("update", at(1) + 1, {"id": n, "b": 1}) for n in keys[::2]),
+             *(event("delete", at(1) + 2, {"id": n}) for n in keys[::3]),
+             *(event("insert", at(1) + 3, {"id": n, "b": 3}) for n in keys[::6]),
+             *(event("update", at(2), {"id": n, "b": 4}) for n in keys[1::6]),
+             *(event("update", at(2) + 1, {"id": n, "b": 5}) for n in keys if n % 6 != 1))
+    w.load(2)
+    first = {n: (None, 3) if n % 6 == 0 else (n, None if n % 2 else 1) for n in keys if n % 6 != 3}
+    second = {n: (first.get(n, (None,))[0], 4 if n % 6 == 1 else 5) for n in keys}
+    for n, want in (1, first), (2, second):
+        assert {row["id"]: (row["a"], row["b"]) for row in w.rows("scan", "z", "--as-of", day(n))} == want
+    w.run("verify", "--deep")

@@ -1,0 +1,22 @@
+/* Folds a large day on another thread, while the load steps and writes the keys before. That thread
+ * reads the last commit, so it serves only if the load's own transaction has the day as it is
+ * there.
+ */
+#ifndef TABLE_FOLD_AHEAD_H
+#define TABLE_FOLD_AHEAD_H
+
+#include "table/fold.h"
+
+struct fold_ahead;
+
+/* `own` is the caller's reader of that day. NULL, which is no failure, if the caller is to fold. */
+struct fold_ahead *fold_ahead_start(const struct txn *txn, const struct relation *source,
+                                    const struct source_day_reader *own);
+
+/* Leaves `fold` as fold_key would for the next key that has events. False after the last, or with
+ * the caller's transaction failed. What it gives lasts until the next call. */
+bool fold_ahead_next(struct fold_ahead *ahead, struct fold *fold, struct bytes *key);
+
+void fold_ahead_stop(struct fold_ahead *ahead); /* accepts NULL */
+
+#endif
