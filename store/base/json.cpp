@@ -297,6 +297,11 @@ json *json_parse(json_parser *parser, bytes text, const char **why)
 
 bool utf8_valid(bytes text)
 {
-    return !text.size ||
+    // simdjson takes longer to start than a short text takes to look at.
+    enum { SHORT_BYTES = 64 };
+    uint8_t bits = text.size <= SHORT_BYTES ? 0 : 0x80;
+    for (size_t i = 0; text.size <= SHORT_BYTES && i < text.size; i++)
+        bits |= text.data[i];
+    return bits < 0x80 ||
            simdjson::validate_utf8(reinterpret_cast<const char *>(text.data), text.size);
 }

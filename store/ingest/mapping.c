@@ -218,9 +218,9 @@ __attribute__((noinline)) static uint32_t meet_name(struct mappings *self, struc
     return index;
 }
 
-/* Finds the wanted members of `members->row`, and returns the row's hash. */
+/* Finds the wanted members of `members->row`, and returns the row's hash if it is `hashed`. */
 static uint64_t match_row(struct mappings *self, struct mapping *mapping, struct members *members,
-                          dw_error *why)
+                          bool hashed, dw_error *why)
 {
     uint64_t sum = 0;
     uint32_t previous = NO_NAME;
@@ -229,7 +229,9 @@ static uint64_t match_row(struct mappings *self, struct mapping *mapping, struct
         if (index == NO_NAME || !bytes_equal(name_at(mapping, index)->text, member->name))
             index = meet_name(self, mapping, member->name, previous, members == &mapping->data);
         const struct member_name *name = index == NO_NAME ? NULL : name_at(mapping, index);
-        sum += identity_of_member(member, name ? name->hash : hash_bytes(member->name, self->seed));
+        if (hashed)
+            sum += identity_of_member(member,
+                                      name ? name->hash : hash_bytes(member->name, self->seed));
         if (index < mapping->wanted) {
             if (members->wanted[index])
                 err_set(why, DW_DATA, "%.*s: the row has two values for it",
@@ -279,8 +281,9 @@ uint64_t mapping_match(struct mappings *self, struct mapping *mapping, const str
     memset(mapping->data.wanted, 0, 2 * mapping->wanted * sizeof(struct json *));
     mapping->data.row = event->data;
     mapping->old.row = event->old;
-    uint64_t data = match_row(self, mapping, &mapping->data, why);
-    uint64_t old = event->old ? match_row(self, mapping, &mapping->old, why) : 0;
+    bool hashed = !event->exact_order; /* such events are numbered: see sync/sync.h */
+    uint64_t data = match_row(self, mapping, &mapping->data, hashed, why);
+    uint64_t old = event->old ? match_row(self, mapping, &mapping->old, hashed, why) : 0;
     if (event->may_flip)
         *images = images_of(self, event, data, old);
     return identity_of_event(event, data, old, mapping->table_hash);
