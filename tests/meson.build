@@ -1,3 +1,8 @@
-foreach folder : ['unit', 'e2e', 'threads', 'fuzz', 'bench']
-  subdir(folder)
-endforeach
+subdir('e2e')
+subdir('fuzz')
+subdir('bench')
+# These run under sanitizers. With link-time optimisation each would compile the library anew.
+if not get_option('b_lto')
+  subdir('unit')
+  subdir('threads')
+endif
