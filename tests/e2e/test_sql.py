@@ -186,8 +186,8 @@ def test_a_full_join_of_large_subqueries_ends(w):
     ids = "select cast(id as int) as id, n from ({})"
     left, right = ids.format(totals.format(0)), ids.format(totals.format(7))
     definition = w.definition()
-    definition["tables"] |= {"later": {"kind": "view", "sql": right}, "both": {
-        "kind": "view", "sql": f"select id, nvl(a.n, 0) + nvl(b.n, 0) as n from ({left}) a full join later b using (id)"}}
+    both = f"select id, nvl(a.n, 0) + nvl(b.n, 0) as n from ({left}) a full join later b using (id)"
+    definition["tables"] |= {"later": {"kind": "view", "sql": right}, "both": {"kind": "view", "sql": both}}
     w.apply(definition)
     assert lines(w, 'select count(*), sum(n) from "both"') == ["100007,200000"]
     assert lines(w, f"with b as ({right}) select count(*), sum(a.n) from ({left}) a right join b on a.id = b.id") == [
@@ -197,12 +197,12 @@ def test_a_full_join_of_large_subqueries_ends(w):
 def test_date_lower_and_upper_are_as_in_sqlite(w):
     w.init()
     days = ["2020-06-14", "2020-02-30", "0000-01-01", "9999-12-31", "9999-99-99", "-0001-02-03", "2020-6-1"]
-    clocks = ["", " 23:59:59", " 24:00:00", " 25:00:00", " 10:60:00", "T10:00:00", " 23:59:59.999999", " 10:00:00.123456",
-              " 23:00:00-05:00", " 23:00:00-05:00Z", " 01:00:00 +08:00", " 10:00", " 1x:00:00", " "]
-    values = [*(f"'{date}{clock}'" for date in days for clock in clocks), "null", "''", "2459000.5", "1e20", "7", "x'41'",
-              "'10:00'", "'@AZ[`az{ Éé'", "'aB' || char(0) || 'Cd'", f"'{'aB' * 200}'"]
-    sql = f"""select date(column1) as d, hex(lower(column1)) as l, hex(upper(column1)) as u, typeof(lower(column1)) as t,
-              typeof(column1) as was from (values ({'), ('.join(values)}))"""
+    clocks = ["", " 23:59:59", " 24:00:00", " 25:00:00", " 10:60:00", "T10:00:00", " 23:59:59.999999",
+              " 10:00:00.123456", " 23:00:00-05:00", " 23:00:00-05:00Z", " 01:00:00 +08:00", " 10:00", " 1x:00:00", " "]
+    values = [*(f"'{date}{clock}'" for date in days for clock in clocks), "null", "''", "2459000.5", "1e20", "7",
+              "x'41'", "'10:00'", "'@AZ[`az{ Éé'", "'aB' || char(0) || 'Cd'", f"'{'aB' * 200}'"]
+    sql = f"""select date(column1) as d, hex(lower(column1)) as l, hex(upper(column1)) as u,
+              typeof(lower(column1)) as t, typeof(column1) as was from (values ({'), ('.join(values)}))"""
     assert [tuple(row.values()) for row in w.rows("query", sql)] == sqlite3.connect(":memory:").execute(sql).fetchall()
 
 

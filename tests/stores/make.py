@@ -30,8 +30,10 @@ DEFINITION = {
             "id": "int", "city": "text", "seen": "timestamp", "score": "float", "active": "bool", "dropped": "text",
             "phone": {"type": "text", "mask": "md5"}, "email": {"type": "text", "mask": "hmac-sha256"}}},
         "refund_events": {"from": "refund", "key": ["shop", "number"], "deletes": "apply", "columns": {
-            "shop": "text", "number": "int", "user_id": "int", "amount": "decimal(38,2)", "paid": "date"}}},
+            "shop": "text", "number": "int", "user_id": "int", "amount": "decimal(38,2)", "paid": "date"}},
+        "ticket_events": {"from": "ticket", "key": ["id"], "columns": {"id": "int", "used": "date"}}},
     "tables": {
+        "tickets": {"kind": "snapshot", "source": "ticket_events", "complete_on": ["used"]},
         "users": {"kind": "zipper", "source": "user_events", "track": ["city", "phone"]},
         "refunds": {"kind": "snapshot", "source": "refund_events", "complete_on": ["paid"],
                     "lookups": [{"table": "users", "on": ["user_id"], "columns": ["city"]}]},
@@ -44,6 +46,8 @@ QUESTIONS = [
     *(["scan", name] for name in ("user_events", "refund_events", "users", "refunds", "live.latest", "live.brands")),
     *(["scan", name] for name in ("cities", "paid", "spread", "ledger_events")),
     *(["scan", name, "--as-of", day(n)] for name, n in (("users", 6), ("refunds", 2), ("refunds", 11))),
+    *(["get", "tickets", key] for key in ("0", "-20", "-24", "-25")),
+    ["query", "select count(*), sum(id) from tickets"],
     ["history", "users", "1"], ["get", "users", "1", "--at", f"{day(5)} 13:00:00"],
     ["status"], ["runs"], ["rejects"], ["route", "ls"]]
 
@@ -74,6 +78,8 @@ def first_events():
         yield user(n, 2, seen=f"{day(n)} 08:05:00.25")
         yield refund(n, n, user_id=n % 7, amount="1" * 36 + ".25")
         yield refund(n, n - 1, paid=day(n) if n % 2 else None)
+    for n, keys in enumerate((range(512), range(-20, 0), range(-24, -20), [-25]), 1):  # a day for each #where
+        yield from (event("insert", at(n), {"id": key}, "ticket") for key in keys)
     yield user(4, 3, "delete")
     yield user(7, 5, second=0, city="first")
     yield user(6, 5, second=86399, city="stamped before the event that it follows")
