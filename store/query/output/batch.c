@@ -9,6 +9,10 @@
 
 enum { JOBS = 6, REFERENCES_BYTES = 8 << 20 };
 
+/* A batch that is encoded should be large, to compress well. Any other is quicker to make if it
+ * fits in the processor's cache. */
+enum { CACHED_ROWS = 4096 };
+
 /* References to some rows, and the batch that is made of them. If it is full before `done` reaches
  * `count`, the caller's thread makes further batches of the rest. */
 struct job {
@@ -90,10 +94,22 @@ static size_t add_text(struct vector *vector, const dw_value *value)
     return sizeof(int32_t) + text.size;
 }
 
-static size_t add_value(struct vector *vector, const dw_value *value, dw_day open_end)
+/* `present` is written only at a NULL and at the batch's end: the rows in between had values. */
+static void mark_present_before(struct vector *vector, size_t row)
 {
-    buf_byte(&vector->present, value->type != DW_NULL);
-    vector->nulls += value->type == DW_NULL;
+    size_t count = row - vector->present.size;
+    uint8_t *flags = count ? buf_push(&vector->present, count) : NULL;
+    if (flags)
+        memset(flags, 1, count);
+}
+
+static size_t add_value(struct vector *vector, size_t row, const dw_value *value, dw_day open_end)
+{
+    if (value->type == DW_NULL) {
+        mark_present_before(vector, row);
+        buf_byte(&vector->present, 0);
+        vector->nulls++;
+    }
     if (vector->type.type == DW_TEXT)
         return add_text(vector, value);
     union {
@@ -155,13 +171,18 @@ static void job_work(void *context, void *argument, size_t worker)
     struct job *job = argument;
     struct batch *batch = &job->batch;
     batch_clear(batch);
-    for (size_t bytes = 0; batch->rows < BATCH_ROWS && bytes < BATCH_BYTES; batch->rows++) {
+    struct vector *vectors = batch->vectors;
+    size_t width = batch->width, row = 0;
+    for (size_t bytes = 0; row < self->job_rows && bytes < BATCH_BYTES; row++) {
         const dw_value *values = failed(&batch->err) ? NULL : next_row(self, job);
         if (!values)
             break;
-        for (size_t i = 0; i < batch->width; i++)
-            bytes += add_value(&batch->vectors[i], &values[i], self->open_end);
+        for (size_t i = 0; i < width; i++)
+            bytes += add_value(&vectors[i], row, &values[i], self->open_end);
     }
+    batch->rows = row;
+    for (size_t i = 0; i < width; i++)
+        mark_present_before(&vectors[i], row);
     if (self->encode && batch->rows && !failed(&batch->err))
         self->encode(batch);
 }
@@ -232,10 +253,11 @@ struct batches *batches_open(dw_rows *rows, dw_day open_end, void (*encode)(stru
         return NULL;
     self->open_end = day_for_open_end(open_end);
     self->encode = encode;
+    self->job_rows = encode ? BATCH_ROWS : CACHED_ROWS;
     /* Rows that hand out references are stored ones, whose values have their columns' types. */
     if (rows->split) {
         size_t fitting = REFERENCES_BYTES / rows->split->reference_size;
-        self->job_rows = fitting < BATCH_ROWS ? fitting : BATCH_ROWS;
+        self->job_rows = fitting < self->job_rows ? fitting : self->job_rows;
     } else {
         rows = self->widened = rows_widened(rows, err);
     }
