@@ -13,7 +13,7 @@ struct state state_get(const struct txn *txn, const struct relation *relation)
 {
     struct state state = {0};
     struct bytes value;
-    if (!kv_get(states(txn), bytes_text(relation->name), &value))
+    if (!kv_get_surely(states(txn), bytes_text(relation->name), &value))
         return state;
     struct unpack in = unpack_of(value);
     state.sealed_through = catalog_day(&in);

@@ -160,6 +160,21 @@ bool kv_get(struct kv_part *part, struct bytes key, struct bytes *value)
     return true;
 }
 
+bool kv_get_surely(struct kv_part *part, struct bytes key, struct bytes *value)
+{
+    bool found = kv_get(part, key, value);
+    if (found || part->counted || !part->exists)
+        return found;
+    uint64_t count = 0;
+    struct kv_entry entry;
+    while (move(&part->own, count ? MDB_NEXT : MDB_FIRST, (struct bytes){0}, &entry))
+        count++;
+    part->counted = count == kv_count(part);
+    if (!part->counted)
+        kv_damaged(part, "it does not have as many entries as were stored");
+    return false;
+}
+
 bool kv_first_from(struct kv_part *part, struct bytes key, struct kv_entry *entry)
 {
     return kv_seek(&part->own, key, entry);

@@ -112,6 +112,7 @@ struct kv_part {
     struct kv_txn *txn;
     bool exists;           /* else it is empty */
     bool discarded;        /* its sub-database has entries that do not count: see discard.c */
+    bool counted;          /* by kv_get_surely */
     uint8_t visits;        /* as a newcomer */
     size_t absent_in;      /* 1 + the id of the commit that did not have it */
     struct handle *handle; /* NULL unless it is attached */

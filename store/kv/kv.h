@@ -109,6 +109,9 @@ void kv_keep_revision(struct kv_part *copy, struct kv_part *original);
 COLD_PATH bool kv_damaged(struct kv_part *part, const char *what);
 
 bool kv_get(struct kv_part *part, struct bytes key, struct bytes *value);
+/* For a small part, where a key that a damaged page hides would do harm: before it first says that
+ * a key is not there, it counts the part's entries. */
+bool kv_get_surely(struct kv_part *part, struct bytes key, struct bytes *value);
 void kv_put(struct kv_part *part, struct bytes key, struct bytes value);
 void kv_put_pair(struct kv_part *part, struct bytes key, struct bytes head,
                  struct bytes tail); /* one value */

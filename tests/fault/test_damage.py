@@ -1,12 +1,14 @@
 """Stores with a byte changed or the file cut: the damage is reported, or it touches nothing that is read."""
 
 import resource
+import struct
 from collections import Counter
 
 from story import QUESTIONS, figure, put_store, scale
 from support.harness import at, day, event
 
 PAGE = resource.getpagesize()
+LIST_END = 12  # the place of mp_lower in an LMDB page
 LOOKUPS = (("history", "users", 5), ("scan", "users", "--as-of", day(3)), ("scan", "refunds", "--as-of", day(3)),
            ("query", "with n(i) as (select 0 union all select i + 1 from n where i < 400)"
                      f" select u.* from n cross join users('{day(2)}') u on u.id = i"))
@@ -48,6 +50,23 @@ def examine(w, answers):
     if verdict == "intact":
         w.run("verify", "--deep")
     return verdict
+
+
+def test_a_hidden_state_is_not_taken_for_a_table_that_was_never_loaded(w, story):
+    """A page's header says where its list of entries ends. Each page in turn loses its last entry."""
+    put_store(w, story.data)
+    sound, reported = w.run("status").stdout, ""
+    for page in range(2 * PAGE, len(story.data), PAGE):
+        if b"user_events" not in story.data[page:page + PAGE] or b"user_events/" in story.data[page:page + PAGE]:
+            continue
+        data = bytearray(story.data)
+        struct.pack_into("<H", data, page + LIST_END, struct.unpack_from("<H", data, page + LIST_END)[0] - 2)
+        put_store(w, data)
+        done = survives(w, "status")
+        assert done.returncode == 4 or done.stdout == sound
+        if b"#state is damaged" in done.stderr:
+            reported = w.messages("load", "--date", day(5), status=4)
+    assert "#state is damaged" in reported
 
 
 def test_damage_is_reported_or_harmless(w, rng, story):
