@@ -92,6 +92,7 @@ static dw_status run_command(call *c, dw_error *err)
     dw_status status = DW_OK;
     if (!c->command->storeless)
         status = dw_open(c->folder, &c->library, &c->store, err);
+    tune_allocator(); /* only now: the tables of an opening store would be cleared on the heap */
     if (status == DW_OK)
         status = c->command->run(c, err);
 
@@ -124,7 +125,6 @@ static dw_status run(call *c, dw_error *err)
 
 int main(int argc, char **argv)
 {
-    tune_allocator();
     /* A closed pipe and a file-size limit are then errors, after which the store is closed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

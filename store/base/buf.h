@@ -13,6 +13,8 @@
 #define ALWAYS_INLINE static inline
 #endif
 
+enum { CACHE_LINE_BYTES = 64 }; /* how much of memory a processor fetches at once */
+
 struct bytes {
     const uint8_t *data;
     size_t size;
@@ -56,7 +58,8 @@ ALWAYS_INLINE bool bytes_equal(struct bytes a, struct bytes b)
     return memcmp(a.data, b.data, size) == 0;
 }
 
-/* As mempcpy, and quicker for the few bytes that a cell or a key mostly has. */
+/* As mempcpy, which under -std=c11 is always a call; this is quicker for the few bytes that a cell
+ * or a key mostly has. */
 ALWAYS_INLINE uint8_t *put_bytes(uint8_t *out, struct bytes bytes)
 {
     size_t size = bytes.size;

@@ -53,13 +53,13 @@ static char *print_pair(char *out, uint32_t number)
     static const char PAIRS[] =
         TEN("0") TEN("1") TEN("2") TEN("3") TEN("4") TEN("5") TEN("6") TEN("7") TEN("8") TEN("9");
 #undef TEN
-    return mempcpy(out, PAIRS + (size_t)2 * number, 2);
+    return (char *)memcpy(out, PAIRS + (size_t)2 * number, 2) + 2;
 }
 
 char *day_print(char *out, dw_day day)
 {
     if (day >= DW_DAY_OPEN)
-        return mempcpy(out, OPEN_TEXT, sizeof OPEN_TEXT - 1);
+        return (char *)put_bytes((uint8_t *)out, bytes_text(OPEN_TEXT));
     uint32_t quarters = 4 * (uint32_t)((day > 0 ? day : 0) + MARCH_TO_JANUARY_DAYS - 1) + 3;
     uint32_t century = quarters / ERA_DAYS;
     uint32_t in_century = quarters % ERA_DAYS | 3;

@@ -206,7 +206,7 @@ static const uint8_t *sorted_entry(const struct sorter *self, size_t index)
     if (index + PREFETCH_ENTRIES < BUF_COUNT(&self->handles, struct handle))
         for (size_t line = 0; line < 3; line++)
             __builtin_prefetch(self->entries.data + handles[index + PREFETCH_ENTRIES].offset +
-                               64 * line);
+                               CACHE_LINE_BYTES * line);
     return self->entries.data + handles[index].offset;
 }
 

@@ -177,15 +177,16 @@ static void txn_forget(struct txn *txn)
     txn->kv = NULL;
 }
 
-bool txn_read(struct txn *txn, dw_store *store, void (*prepare)(struct txn *txn, void *context),
-              void *context, dw_error *err)
+/* On the commit of `base` or, if that is NULL, on the newest. */
+static bool begin_read(struct txn *txn, dw_store *store, const struct kv_txn *base,
+                       void (*prepare)(struct txn *txn, void *context), void *context,
+                       dw_error *err)
 {
     *txn = (struct txn){.store = store, .err = err};
     if (store_cancelled(store, err))
         return false;
     struct preparation preparation = {txn, prepare, context};
-    struct kv_txn *kv =
-        store->pin ? kv_read_same(store->pin, err) : kv_read(store->kv, NULL, NULL, err);
+    struct kv_txn *kv = base ? kv_read_same(base, err) : kv_read(store->kv, NULL, NULL, err);
     if (kv)
         prepare_read(kv, &preparation);
     if (failed(err)) {
@@ -193,6 +194,18 @@ bool txn_read(struct txn *txn, dw_store *store, void (*prepare)(struct txn *txn,
         txn_forget(txn);
     }
     return txn->kv != NULL;
+}
+
+bool txn_read(struct txn *txn, dw_store *store, void (*prepare)(struct txn *txn, void *context),
+              void *context, dw_error *err)
+{
+    return begin_read(txn, store, store->pin, prepare, context, err);
+}
+
+bool txn_read_same(struct txn *txn, const struct txn *base,
+                   void (*prepare)(struct txn *txn, void *context), void *context, dw_error *err)
+{
+    return begin_read(txn, base->store, base->kv, prepare, context, err);
 }
 
 static void tell_waiting(void *store)

@@ -46,6 +46,10 @@ dw_store *store_open_knowing(const char *folder, enum kv_mode mode, const dw_opt
 bool txn_read(struct txn *txn, dw_store *store, void (*prepare)(struct txn *txn, void *context),
               void *context, dw_error *err);
 
+/* The same on the commit of `base`, for any thread. End it before `base`. */
+bool txn_read_same(struct txn *txn, const struct txn *base,
+                   void (*prepare)(struct txn *txn, void *context), void *context, dw_error *err);
+
 /* As kv_write; a long wait is told to `notice`. A store of an older format is migrated first. */
 bool txn_write(struct txn *txn, dw_store *store, dw_error *err);
 

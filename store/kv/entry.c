@@ -15,8 +15,6 @@
 /* From this many writes on, a transaction is worth a writeback thread. */
 enum { WRITEBACK_WRITES = 2048 };
 
-enum { LINE_BYTES = 64 }; /* of the processor's cache */
-
 HOT_PATH static uint32_t checksum(const struct kv_part *part, struct bytes key, struct bytes value)
 {
     return (uint32_t)hash_bytes(value, hash_bytes(key, part->named.hash));
@@ -141,7 +139,8 @@ static void fetch_page_ahead(struct kv_cursor *cursor, const struct kv_entry *fo
     uintptr_t size = cursor->part->txn->kv->page_bytes;
     uintptr_t page = (uintptr_t)found->key.data & ~(size - 1), last = cursor->page;
     cursor->page = page;
-    for (uintptr_t at = 0; page > last && page - last <= 2 * size && at < size; at += LINE_BYTES)
+    for (uintptr_t at = 0; page > last && page - last <= 2 * size && at < size;
+         at += CACHE_LINE_BYTES)
         __builtin_prefetch((const void *)(page + size + at));
 }
 
@@ -199,7 +198,7 @@ HOT_PATH bool kv_next(struct kv_cursor *cursor, struct kv_entry *entry)
         return false;
     uintptr_t ahead = (uintptr_t)entry->key.data + cursor->part->txn->kv->page_bytes;
     __builtin_prefetch((const void *)ahead);
-    __builtin_prefetch((const void *)(ahead + LINE_BYTES));
+    __builtin_prefetch((const void *)(ahead + CACHE_LINE_BYTES));
     return true;
 }
 

@@ -76,9 +76,6 @@ bool kv_exclude_first_release(struct kv_txn *txn);
 /* Fails the transaction if its data file is not the folder's any more. */
 bool kv_check_in_place(struct kv_txn *txn);
 
-/* Equal for two read transactions of one process if they see the same commit. */
-uint64_t kv_snapshot(const struct kv_txn *txn);
-
 dw_error *kv_error(const struct kv_txn *txn);
 
 /* ---- Parts: never NULL, and owned by the transaction ---- */

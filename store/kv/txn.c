@@ -16,11 +16,6 @@ dw_error *kv_error(const struct kv_txn *txn)
     return txn->err;
 }
 
-uint64_t kv_snapshot(const struct kv_txn *txn)
-{
-    return txn->commit;
-}
-
 static struct kv_txn *create(struct kv *kv, dw_error *err)
 {
     struct kv_txn *txn = alloc(err, 1, sizeof *txn + sizeof *txn->no_part);

@@ -31,13 +31,14 @@ static void prepare(struct txn *txn, void *context)
         scan_check_as_of(txn, relation, batch->question->as_of);
 }
 
-bool key_batch_open(struct key_batch *batch, dw_store *store,
+bool key_batch_open(struct key_batch *batch, const struct key_batch *first, dw_store *store,
                     const struct key_batch_question *question)
 {
     batch->question = question;
     batch->lines.err = batch->keys.err = &batch->err;
     batch->earliest_day = DW_DAY_OPEN + 1;
-    if (!txn_read(&batch->txn, store, prepare, batch, &batch->err))
+    if (batch == first ? !txn_read(&batch->txn, store, prepare, batch, &batch->err)
+                       : !txn_read_same(&batch->txn, &first->txn, prepare, batch, &batch->err))
         return false;
     key_rules_init(&batch->rules, &batch->txn, batch->finder.relation);
     batch->rules.rules.date_order = question->reading.date_order;

@@ -35,8 +35,9 @@ struct key_batch {
     struct buf keys;
 };
 
-/* Begins the transaction of an all-zero batch, which is to be closed also after false. */
-bool key_batch_open(struct key_batch *batch, dw_store *store,
+/* Begins the transaction of an all-zero batch, which is to be closed also after false. A batch
+ * other than `first` reads the commit of that one, and is to be closed before it. */
+bool key_batch_open(struct key_batch *batch, const struct key_batch *first, dw_store *store,
                     const struct key_batch_question *question);
 void key_batch_close(struct key_batch *batch);
 

@@ -1,7 +1,7 @@
 /* dw_get_keys: batches of lines are looked up side by side, and handed out in order.
  *
  * 1. A transaction serves one thread at a time, so each batch has its own, and all of them see one
- *    commit: one that was begun after another commit is not used.
+ *    commit.
  * 2. Memory is that of a few batches, however long the file is. */
 #include <assert.h>
 #include <stdlib.h>
@@ -11,15 +11,14 @@
 #include "query/key_batch.h"
 #include "query/scan.h"
 
-enum { BATCHES_MAX = 4, CACHE_LINE_BYTES = 64, PREFETCH_BYTES = 256 };
+enum { BATCHES = 4, PREFETCH_BYTES = 256 };
 
 /* What outlives the call, and has to exist before the width of the rows is known. */
 struct lookups {
     const dw_store *store;
     struct key_batch_question question;
     struct arena strings;
-    struct key_batch batches[BATCHES_MAX];
-    size_t batch_count;
+    struct key_batch batches[BATCHES];
     struct input *input;
     dw_error input_err;
     struct pipeline *pipeline;
@@ -125,7 +124,7 @@ static void lookups_stop(struct lookups *lookups)
 static void lookups_free(struct lookups *lookups)
 {
     lookups_stop(lookups);
-    for (size_t i = 0; i < BATCHES_MAX; i++)
+    for (size_t i = BATCHES; i-- > 0;)
         key_batch_close(&lookups->batches[i]);
     if (lookups->input)
         input_close(lookups->input);
@@ -148,13 +147,9 @@ static void keyed_close(dw_rows *rows)
 static bool open_batches(struct lookups *lookups, dw_store *store, dw_error *err)
 {
     struct key_batch *batches = lookups->batches;
-    for (struct key_batch *batch = batches; batch < batches + BATCHES_MAX; batch++) {
-        if (!key_batch_open(batch, store, &lookups->question))
+    for (struct key_batch *batch = batches; batch < batches + BATCHES; batch++)
+        if (!key_batch_open(batch, batches, store, &lookups->question))
             return err_copy(err, &batch->err);
-        if (kv_snapshot(batch->txn.kv) != kv_snapshot(batches->txn.kv))
-            break;
-        lookups->batch_count++;
-    }
     return true;
 }
 
@@ -172,8 +167,8 @@ static bool lookups_start(struct lookups *lookups, dw_store *store, const char *
     lookups->input = input_open_fields(path, &question->reading, err);
     if (!lookups->input)
         return false;
-    struct pipeline_plan plan = {
-        lookups, lookups->batches, lookups->batch_count, sizeof(struct key_batch), fill, work};
+    struct pipeline_plan plan = {lookups, lookups->batches, BATCHES, sizeof(struct key_batch), fill,
+                                 work};
     const struct key_batch *first = &lookups->batches[0];
     lookups->warned = scan_warn(&first->txn, first->finder.relation, question->as_of);
     lookups->pipeline = pipeline_start(&plan, err);

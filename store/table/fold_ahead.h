@@ -1,7 +1,5 @@
 /* Folds a large day on another thread, while the load steps and writes the keys before. That thread
- * reads the last commit, so it serves only if the load's own transaction has the day as it is
- * there.
- */
+ * reads the last commit, so it serves only if the load has not itself changed that day. */
 #ifndef TABLE_FOLD_AHEAD_H
 #define TABLE_FOLD_AHEAD_H
 

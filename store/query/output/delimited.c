@@ -77,9 +77,9 @@ static uint8_t *put_text(uint8_t *out, const dw_value *value, unsigned where, bo
     struct bytes text = bytes_of(value->text, value->size);
     /* Not bytes_are: inlined here, it draws a false -Warray-bounds from gcc 12. */
     if (where == IN_TSV && text.size == 4 && memcmp(text.data, "NULL", 4) == 0)
-        return mempcpy(out, NULL_AS_TEXT, sizeof NULL_AS_TEXT - 1);
+        return put_bytes(out, bytes_text(NULL_AS_TEXT));
     if (value->plain && text.size)
-        return mempcpy(out, text.data, text.size);
+        return put_bytes(out, text);
     /* Most text needs nothing done, so it is copied while it is checked. */
     unsigned seen = 0;
     for (size_t i = 0; i < text.size; i++)
@@ -118,7 +118,7 @@ HOT_PATH void delimited_add(const dw_output *output, const dw_value *values, siz
         else if (value->type != DW_NULL)
             at += output_text(output, value, (struct room *)at).size;
         else if (!(where & IN_CSV))
-            at = mempcpy(at, "\\N", 2);
+            at = put_bytes(at, bytes_text("\\N"));
         *at++ = separator;
     }
     out->size = (size_t)(at - 1 - out->data);
