@@ -194,6 +194,17 @@ def test_a_full_join_of_large_subqueries_ends(w):
         "100000,99993"]
 
 
+@pytest.mark.parametrize("key, unmatched", [
+    ("value", ["2", "3"]), ("-value", ["-1", "-2", "-3"]), ("nullif(value, 2)", ["3", "none"]),
+    ("min(value, 2)", ["2", "2"]), ("nullif(0, 0)", ["none"] * 3)])
+def test_a_full_join_on_an_integer_keeps_its_nulls_and_repeats(w, key, unmatched):
+    """Distinct integers become the rowid of a temporary table, and no others may."""
+    w.init()
+    right = f"(select cast({key} as int) as id, value from generate_series(1, 3))"
+    sql = f"select nvl(b.id, 'none') from (select 1 as id) a full join {right} b on a.id = b.id where a.id is null"
+    assert sorted(lines(w, f"{sql} union all {sql}")) == sorted(unmatched * 2)
+
+
 def test_date_lower_and_upper_are_as_in_sqlite(w):
     w.init()
     days = ["2020-06-14", "2020-02-30", "0000-01-01", "9999-12-31", "9999-99-99", "-0001-02-03", "2020-6-1"]

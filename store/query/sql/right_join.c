@@ -14,9 +14,10 @@ struct operand {
     struct binder binder;
     const struct tokens *tokens;
     struct join join;
-    int number;           /* its table is `temp."(operand N)"` */
-    sqlite3_stmt *alone;  /* gives its rows; never run */
-    sqlite3_stmt *stored; /* the same of its table */
+    int number;                      /* its table is `temp."(operand N)"` */
+    sqlite3_stmt *alone;             /* gives its rows; never run */
+    sqlite3_stmt *stored;            /* the same of its table */
+    int equated_count, last_equated; /* of the columns that the join finds its rows by */
 };
 
 #define TABLE "\"(operand %d)\""
@@ -114,8 +115,7 @@ static bool store(struct operand *self)
 }
 
 /* Adds a column to the lists of those to index and of the loose ones. False to give up. */
-static bool sort_column(const struct operand *self, int column, sqlite3_str *indexed,
-                        sqlite3_str *loose)
+static bool sort_column(struct operand *self, int column, sqlite3_str *indexed, sqlite3_str *loose)
 {
     const char *name = sqlite3_column_name(self->stored, column);
     const char *type = sqlite3_column_decltype(self->stored, column);
@@ -129,8 +129,11 @@ static bool sort_column(const struct operand *self, int column, sqlite3_str *ind
             ? SQLITE_DONE
             : run(self, "SELECT 1 FROM " TABLE " WHERE typeof(\"%w\") IN ('integer', 'real')",
                   self->number, name);
-    if (numbers == SQLITE_DONE && join_equates(self->tokens, self->join, name))
+    if (numbers == SQLITE_DONE && join_equates(self->tokens, self->join, name)) {
         sqlite3_str_appendf(indexed, ", \"%w\"", name);
+        self->equated_count++;
+        self->last_equated = column;
+    }
     if (numbers != SQLITE_ROW)
         return numbers == SQLITE_DONE;
     sqlite3_str_appendf(loose, ", +\"(%w)\" AS \"%w\"", name, name);
@@ -143,6 +146,45 @@ static bool number_rows(const struct operand *self)
 {
     return run(self, "ALTER TABLE " TABLE " ADD " ROW " INTEGER", self->number, self->number) &&
            run(self, "UPDATE " TABLE " SET " ROW " = _rowid_", self->number, self->number);
+}
+
+/* Copies the table into one whose rowid is the column, which is quicker to make and to join than an
+ * index is. False if the column holds anything but distinct integers: SQLite refuses the copy. */
+static bool key_by(struct operand *self, int key)
+{
+    const char *key_type = sqlite3_column_decltype(self->stored, key);
+    if (!key_type || strcmp(key_type, "INT") != 0)
+        return false;
+    sqlite3_str *columns = sqlite3_str_new(NULL), *values = sqlite3_str_new(NULL);
+    for (int i = 0; i < sqlite3_column_count(self->stored); i++) {
+        const char *name = sqlite3_column_name(self->stored, i);
+        sqlite3_str_appendf(columns, ", \"%w\" %s", name,
+                            i == key ? "INTEGER PRIMARY KEY"
+                                     : sqlite3_column_decltype(self->stored, i));
+        /* For NULL, SQLite would make a rowid up. */
+        sqlite3_str_appendf(values, i == key ? ", coalesce(\"%w\", '')" : ", \"%w\"", name);
+    }
+    int copy = self->number + 1;
+    bool copied =
+        succeeded(self->session, sqlite3_str_errcode(columns)) &&
+        succeeded(self->session, sqlite3_str_errcode(values)) &&
+        run(self, "CREATE TEMP TABLE " TABLE "(%s)", copy, sqlite3_str_value(columns) + 1) &&
+        run(self, "INSERT INTO " TABLE " SELECT %s FROM " TABLE, copy,
+            sqlite3_str_value(values) + 1, self->number);
+    sqlite3_free(sqlite3_str_finish(columns));
+    sqlite3_free(sqlite3_str_finish(values));
+    if (copied)
+        self->number = copy;
+    return copied;
+}
+
+/* Makes the rows quick to find by the `indexed` columns. */
+static bool index_rows(struct operand *self, const char *indexed, bool has_loose)
+{
+    if (self->equated_count == 1 && !has_loose && key_by(self, self->last_equated))
+        return true;
+    return run(self, "CREATE INDEX \"(index %d)\" ON " TABLE "(%s)", self->number, self->number,
+               indexed);
 }
 
 /* ---- The text ---- */
@@ -171,6 +213,7 @@ static size_t write_join(const struct operand *self, const char *loose, struct b
 static size_t replace(struct operand *self, struct buf *out)
 {
     sqlite3_str *indexed = sqlite3_str_new(NULL), *loose = sqlite3_str_new(NULL);
+    self->equated_count = 0;
     bool good = store(self);
     for (int i = 0; good && i < sqlite3_column_count(self->stored); i++)
         good = sort_column(self, i, indexed, loose);
@@ -178,8 +221,7 @@ static size_t replace(struct operand *self, struct buf *out)
            succeeded(self->session, sqlite3_str_errcode(loose)) &&
            (!sqlite3_str_length(loose) || number_rows(self)) &&
            (!sqlite3_str_length(indexed) ||
-            run(self, "CREATE INDEX \"(index %d)\" ON " TABLE "(%s)", self->number, self->number,
-                sqlite3_str_value(indexed) + 1));
+            index_rows(self, sqlite3_str_value(indexed) + 1, sqlite3_str_length(loose)));
     size_t end = good ? write_join(self, sqlite3_str_value(loose), out) : 0;
     sqlite3_free(sqlite3_str_finish(indexed));
     sqlite3_free(sqlite3_str_finish(loose));
@@ -198,7 +240,7 @@ static sqlite3_stmt *rewrite(struct operand *self, const char *sql)
     self->tokens = &tokens;
     for (size_t done = 0; !failed(err) && join_find(&tokens, done, &self->join);) {
         struct buf next = {.err = err};
-        self->number++;
+        self->number += 2; /* one may have gone to a copy that was refused */
         size_t end = run(self, "PRAGMA temp.cache_size = -65536") ? replace(self, &next) : 0;
         done = end ? end : tokens.items[self->join.alias - 1].to;
         if (!end)
