@@ -61,6 +61,13 @@ def test_a_wrong_url_is_named(w, rest, words):
     assert words in w.messages("infer", f"mysql://u@127.0.0.1{rest}", status=2)
 
 
+@pytest.mark.servers("mariadb")
+@pytest.mark.parametrize("option", ["ssl-ca", "ssl-cert", "ssl-key"])
+def test_a_missing_tls_file_is_named(w, db, option):
+    url = f"{db.url}?ssl-mode=required&{option}=absent.pem"
+    assert f"{option}: No such file" in w.messages("infer", url, status=4)
+
+
 def test_a_port_that_nothing_listens_on_is_named(w):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

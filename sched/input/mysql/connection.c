@@ -79,6 +79,19 @@ static bool fail_without_tls(const struct server *self, dw_error *err)
                 self->url.host, self->url.port);
 }
 
+/* libmariadb's own message does not say which file it could not read. */
+static bool can_read(const char *option, const char *file, dw_error *err)
+{
+    return !file || access(file, R_OK) == 0 ||
+           fail(err, DW_STORE, "cannot read the file in the URL's %s: %s", option, strerror(errno));
+}
+
+static bool tls_files_are_readable(const struct url *url, dw_error *err)
+{
+    return can_read("ssl-ca", url->ca, err) && can_read("ssl-cert", url->certificate, err) &&
+           can_read("ssl-key", url->key, err);
+}
+
 /* libmariadb logs in without TLS where the server has none, unless it is told to verify the
  * server's identity. So a link first tries that, and asks for less only once TLS has been offered.
  */
@@ -126,8 +139,9 @@ MYSQL *server_connection(struct server *self, enum role role, dw_error *err)
 {
     if (self->connections[role])
         return self->connections[role];
-    if (goes_on(self, err) && connect_as_the_url_says(self, role, err) &&
-        copy_socket(self, role, err) && goes_on(self, err) &&
+    if (goes_on(self, err) && tls_files_are_readable(&self->url, err) &&
+        connect_as_the_url_says(self, role, err) && copy_socket(self, role, err) &&
+        goes_on(self, err) &&
         (mysql_query(self->connections[role], SESSION) == 0 || fail_server(self, role, err)))
         return self->connections[role];
     self->error = 0; /* it was not a statement's */
