@@ -74,11 +74,25 @@ static void take_notes(dw_ingest *self, const struct taking *taking, bool is_sto
 
 /* ---- Identity ---- */
 
-static uint64_t number_for_key(const struct taking *taking, struct bytes key, uint64_t number)
+static uint64_t number_for_key(const struct taking *taking, struct bytes key, struct images images,
+                               uint64_t number)
 {
     const struct encoded *item = taking->item;
     return flips_number(&taking->origin->input->flips, &item->event, hash_bytes(key, item->table),
-                        item->identity, &item->images, number);
+                        item->identity, &images, number);
+}
+
+/* A change of key takes a row from one key and gives it to another. If it is a flip for either, it
+ * is stored for both, so both must know. */
+static uint64_t number_key_change(const struct taking *taking, struct bytes old_key,
+                                  struct bytes new_key, uint64_t number)
+{
+    struct images row = taking->item->images;
+    struct images taken = {row.before, NO_ROW_IMAGE};
+    struct images given = {row.before ? NO_ROW_IMAGE : 0, row.after};
+    uint64_t of_old = number_for_key(taking, old_key, taken, number);
+    uint64_t of_both = number_for_key(taking, new_key, given, of_old);
+    return of_both > of_old ? number_for_key(taking, old_key, taken, of_both) : of_both;
 }
 
 /* Format 1 took a flip for a replay. Stored now, it would come after the changes that followed. */
@@ -105,12 +119,10 @@ static uint64_t number_line(const dw_ingest *self, const struct taking *taking)
     struct note old;
     if (item->event.op != OP_UPDATE ||
         !note_find(taking->notes, NOTE_OLD_KEY, change.relation, &old))
-        return number_for_key(taking, change.key, number);
+        return number_for_key(taking, change.key, item->images, number);
     if (change.op == OP_DELETE)
         change_take(&in, &change);
-    uint64_t of_old = number_for_key(taking, old.name, number);
-    uint64_t of_new = number_for_key(taking, change.key, number);
-    return of_old > of_new ? of_old : of_new;
+    return number_key_change(taking, old.name, change.key, number);
 }
 
 /* ---- Time ---- */
@@ -173,11 +185,18 @@ COLD_PATH static void tell_restart(const dw_ingest *self, const struct taking *t
         taking->origin->name, line_of(taking));
 }
 
-/* An input's snapshot is named after its first reading, so it is the same when it is run again. */
+/* An input's snapshot is named after its first reading, so it is the same when it is run again.
+ * The time is part of the name, since the next snapshot may well begin with the same row. */
+static uint16_t snapshot_name(const struct record *first)
+{
+    uint64_t time = htole64((uint64_t)first->stated);
+    return (uint16_t)(hash_bytes(bytes_of(&time, sizeof time), first->identity) | 1);
+}
+
 static uint16_t snapshot_of(dw_ingest *self, struct input_state *input, const struct record *header)
 {
     if (header->place.reading) {
-        input->snapshot = input->snapshot ? input->snapshot : (uint16_t)(header->identity | 1);
+        input->snapshot = input->snapshot ? input->snapshot : snapshot_name(header);
         day_span_add(&input->readings, calendar_day(&self->calendar, header->place.time));
         if (header->place.time > input->last_reading)
             input->last_reading = header->place.time;

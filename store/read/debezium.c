@@ -106,10 +106,11 @@ static void read_place(struct event *event, struct json *const *source)
         *position = (struct position){.known = true, .offset = number};
         event->position_is_salt = event->row_restarts = true;
     }
-    /* A snapshot's position is not stored, and so could not be taken off its identity again. */
-    if (event->reading && event->position_is_salt) {
+    /* A snapshot's position is not stored, and so could not be taken off its identity again. Its
+     * rows are salted with an empty one, or an insert of the same row would pass for a replay. */
+    if (event->reading && (event->position_is_salt || !position->known)) {
         *position = (struct position){0};
-        event->position_is_salt = false;
+        event->position_is_salt = true;
     }
     event->in_transaction = node_count(source[TX_ID], &event->transaction);
     event->may_flip = !is_unique && !event->reading;

@@ -155,6 +155,25 @@ def test_older_changes_from_another_input_are_late(w):
     w.expect_history(1, ("b", 1, 3), ("read", 4, None))
 
 
+def test_two_snapshots_that_begin_with_the_same_row_are_not_one(w):
+    init(w)
+    w.ingest(*LAGGING[:1])
+    earlier = debezium("r", at(2), row(1, "read"), file="bin.000009", pos=900)
+    w.ingest(earlier, *LAGGING[1:])
+    expect_everywhere(w, {1: "read"}, 4)
+    w.expect_history(1, ("b", 2, 3), ("read", 4, None))
+
+
+@pytest.mark.parametrize("of_snapshot, of_changes", [({"scn": "7"}, {"scn": "9"}), ({}, {"scn": "9"}), ({}, {})])
+def test_an_insert_is_no_replay_of_a_snapshots_row(w, of_snapshot, of_changes):
+    init(w)
+    lines = [debezium("r", NOON, row(1, "a"), **of_snapshot), debezium("d", NOON, None, row(1, "a"), **of_changes),
+             debezium("c", NOON, row(1, "a"), **of_changes)]
+    assert w.ingest(*lines) == {"stored": 3}
+    assert w.ingest(*lines) == {"duplicate": 3}
+    expect_everywhere(w, {1: "a"})
+
+
 def test_the_daemon_remembers_a_snapshot_and_a_flip_across_restarts(w):
     init(w)
     flips = [canal("UPDATE", NOON, row(2, new), {"v": old}) for old, new in ("ab", "ba", "ab")]
@@ -178,6 +197,17 @@ def test_a_line_that_is_sent_again_is_no_flip(w):
     rows = [debezium("c", NOON, row(key, "a"), file="bin.000001", pos=4, row=key) for key in (2, 3)]
     assert w.ingest(*rows, *rows) == {"stored": 2, "duplicate": 2}
     expect_everywhere(w, {1: "c", 2: "a", 3: "a"})
+
+
+@pytest.mark.parametrize("steps, want", [("+1 1>2 +1", {1: "a", 2: "a"}), ("+1 -1 +2 2>1 -1", {}),
+                                         ("+1 1>2 2>1 1>2", {2: "a"}), ("+1 1>2 -2 +1 1>2 -2", {})])
+def test_a_flip_through_a_change_of_key(w, steps, want):
+    init(w)
+    lines = [event("update", NOON, row(int(step[2]), "a"), old={"id": int(step[0])}) if ">" in step else
+             event({"+": "insert", "-": "delete"}[step[0]], NOON, row(int(step[1]), "a")) for step in steps.split()]
+    assert w.ingest(*lines) == {"stored": len(lines)}
+    assert w.ingest(*lines) == {"duplicate": len(lines)}
+    expect_everywhere(w, want)
 
 
 def test_a_flip_goes_on_from_one_file_into_the_next(w):

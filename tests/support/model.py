@@ -5,13 +5,13 @@ restating or of undoing. Days are numbered as by harness.day, and times are Unix
 """
 
 import hashlib
+import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Optional
 
 from .harness import OPEN, at, day
-from .workload import to_json
 
 FIRST_MIDNIGHT = at(1, 0)
 DAY_S = 86400
@@ -198,7 +198,7 @@ class Model:
                        and (line.position or 0) >= (last.position or 0))
             if not goes_on:
                 seen.clear()
-            content = to_json(vars(line))
+            content = json.dumps(vars(line), sort_keys=True, default=str)
             seen[content] += 1
             counts[self.take(line, (content, seen[content]), run)] += 1
             last = line
