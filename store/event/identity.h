@@ -5,7 +5,8 @@
  * 1. A line has the same identity in every release, or its replay would be stored twice. So it is
  *    made of the line's values as they were written, not of what a column makes of them.
  * 2. Format 1 did not read the positions of SQL Server and Oracle. Those are added to the hash as a
- *    *salt*, which can be taken off again to find the event as format 1 stored it.
+ *    *salt*, which can be taken off again to find the event as format 1 stored it. Debezium's
+ *    snapshot rows are salted too, unless they have a position that format 1 read.
  * 3. Identical lines that are separate events add their number: see repeats.h and flips.h. */
 #ifndef EVENT_IDENTITY_H
 #define EVENT_IDENTITY_H
