@@ -82,7 +82,7 @@ void catalog_next_generation(struct kv_txn *kv)
     catalog_put_number(kv, "generation", catalog_generation(kv) + 1);
 }
 
-/* ---- "origin/<source>": a source that was made in format 1, and its newest event then ---- */
+/* ---- "origin/<name>": a source or live table of format 1, and its newest event then ---- */
 
 #define ORIGIN_OF(relation) name_origin(relation, (char[KV_NAME_BYTES_MAX]){0})
 
@@ -92,9 +92,9 @@ static const char *name_origin(const struct relation *relation, char name[KV_NAM
     return name;
 }
 
-void catalog_put_origin(struct kv_txn *kv, const struct relation *source, dw_instant through)
+void catalog_put_origin(struct kv_txn *kv, const struct relation *relation, dw_instant through)
 {
-    catalog_put_number(kv, ORIGIN_OF(source), (uint64_t)through);
+    catalog_put_number(kv, ORIGIN_OF(relation), (uint64_t)through);
 }
 
 void catalog_remove_origin(struct kv_txn *kv, const struct relation *relation)
@@ -107,7 +107,7 @@ static void load_origins(struct kv_txn *kv, struct schema *schema)
     for (size_t i = 0; i < schema->relation_count; i++) {
         struct relation *relation = &schema->relations[i];
         relation->made_in_format_1 =
-            relation->kind == KIND_SOURCE &&
+            (relation->kind == KIND_SOURCE || relation->kind == KIND_LIVE) &&
             (schema->format == 1 || catalog_get(kv, ORIGIN_OF(relation)).size);
         if (relation->made_in_format_1)
             relation->format_1_through =
@@ -136,9 +136,9 @@ const struct schema *catalog_schema(struct kv_txn *kv, const struct migrations *
     schema->format = format;
     schema->generation = catalog_generation(kv);
     schema->keyed_identity = catalog_get_number(kv, "keyed-identity");
-    load_origins(kv, schema);
     catalog_load_reads(kv, schema);
     routes_load(kv, schema, routes);
+    load_origins(kv, schema);
     for (size_t i = 0; i < schema->relation_count && !failed(err); i++)
         slots_load(kv, &schema->relations[i], &schema->arena);
     schema->arena.err = schema->zones.err = NULL;

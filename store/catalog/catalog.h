@@ -25,8 +25,8 @@ bool catalog_damaged(struct kv_txn *kv, const char *what);
 uint64_t catalog_get_number(struct kv_txn *kv, const char *name);
 void catalog_put_number(struct kv_txn *kv, const char *name, uint64_t number);
 
-/* What is behind a source's `made_in_format_1` and `format_1_through` in a later format. */
-void catalog_put_origin(struct kv_txn *kv, const struct relation *source, dw_instant through);
+/* What is behind `made_in_format_1` and `format_1_through` in a later format. */
+void catalog_put_origin(struct kv_txn *kv, const struct relation *relation, dw_instant through);
 void catalog_remove_origin(struct kv_txn *kv, const struct relation *relation);
 
 /* Writes everything that a new store has. */

@@ -52,9 +52,10 @@ static bool takes(struct bytes first, const char *rest, bool first_may_be_schema
 bool relation_is_fed(const struct relation *relation, const struct upstream_table *table)
 {
     /* To 1.0.0 two parts meant a database, and its sources are not to gain tables. */
+    bool is_old_source = relation->kind == KIND_SOURCE && relation->made_in_format_1;
     const char *first = relation->from_database;
     return relation->from_table && takes(first ? bytes_text(first) : (struct bytes){0},
-                                         relation->from_table, !relation->made_in_format_1, table);
+                                         relation->from_table, !is_old_source, table);
 }
 
 bool relation_takes(const struct relation *relation, const char *database, const char *table)

@@ -52,7 +52,7 @@ struct relation {
     const char *from_table;    /* a pattern; NULL for a live table whose route is gone */
     bool apply_deletes;
     bool absent_is_null;
-    bool made_in_format_1;       /* a source that release 1.0.0 made, */
+    bool made_in_format_1;       /* a source or live table that release 1.0.0 made, */
     dw_instant format_1_through; /* and the newest event that it stored there */
     bool follows_schema;         /* an upstream adds and widens its columns */
     bool unfit_is_null;

@@ -102,7 +102,7 @@ def test_a_process_notices_that_the_first_release_has_compacted_the_store(w, fir
 
 def test_only_the_sources_of_format_1_are_marked_as_such(w, first):
     def marked():
-        return sorted(key for key in entries(w.store, "#catalog") if key.startswith(b"origin/"))
+        return sorted(key for key in entries(w.store, "#catalog") if re.match(rb"origin/(?!live\.)", key))
 
     definition = w.definition()
     refunds = definition["sources"]["refund_events"]
@@ -116,12 +116,14 @@ def test_only_the_sources_of_format_1_are_marked_as_such(w, first):
     assert marked() == [b"origin/user_events"]
 
 
-def test_a_flip_is_a_replay_on_the_days_that_format_1_stored(w, first):
+@pytest.mark.parametrize("table, column, last_day", [("user", "city", 12), ("brand", "tags", 1)],
+                         ids=["source", "live table"])
+def test_a_flip_is_a_replay_on_the_days_that_format_1_stored(w, first, table, column, last_day):
     def flips(n):
-        return [event("update", at(n), {"id": 1, "city": new}, "user", old={"city": old})
+        return [event("update", at(n), {"id": 1, column: new}, table, old={column: old})
                 for old, new in ("ab", "ba", "ab")]
 
-    assert w.ingest(*flips(12)) == {"stored": 2, "duplicate": 1}
+    assert w.ingest(*flips(last_day)) == {"stored": 2, "duplicate": 1}
     assert w.ingest(*flips(14)) == {"stored": 3}
 
 
