@@ -227,6 +227,8 @@ def test_the_daemon_frees_the_log_and_holds_up_no_commit_and_no_shutdown(w, kind
         db.sql("create table t (id int primary key, v text)")
         db.init()
         with Daemon(w) as daemon:
+            # A slot that was made after the heap would be past it without having moved.
+            until(lambda: db.sql("select 1 from pg_stat_replication where state = 'streaming'"), "the stream")
             (end,), = db.sql("create table heap as select generate_series(1, 50000) as v; select pg_current_wal_lsn()")
             moved = f"select 1 from pg_replication_slots where confirmed_flush_lsn >= '{end}'"
             until(lambda: db.sql(moved), "the slot")

@@ -25,23 +25,29 @@ static bool note_gap(struct pg_server *self)
 /* ---- Telling the server ---- */
 
 /* `stored` is the place before which the server may drop its log, or 0 to say nothing of that. */
-static bool send_status(struct pg_server *self, log_mark stored, bool wants_reply, dw_error *err)
+static bool queue_status(struct pg_server *self, log_mark stored, bool wants_reply)
 {
-    PGconn *connection = self->connections[PG_STREAM];
     uint64_t places[] = {htobe64(self->heard > stored ? self->heard : stored), htobe64(stored), 0,
                          htobe64((uint64_t)(wall_clock() - PG_EPOCH))};
     char message[1 + sizeof places + 1] = {'r'};
     memcpy(message + 1, places, sizeof places);
     message[sizeof message - 1] = (char)wants_reply;
-    return (PQputCopyData(connection, message, sizeof message) == 1 && PQflush(connection) == 0) ||
+    return PQputCopyData(self->connections[PG_STREAM], message, sizeof message) == 1;
+}
+
+/* A stored place is taken back in the same write. While the last status has none, the server cannot
+ * take this reader for a synchronous standby, whom commits wait for, and its shutdown does not wait
+ * for the store's next commit. */
+static bool send_status(struct pg_server *self, log_mark stored, bool wants_reply, dw_error *err)
+{
+    return ((!stored || queue_status(self, stored, false)) && queue_status(self, 0, wants_reply) &&
+            PQflush(self->connections[PG_STREAM]) == 0) ||
            pg_fail(self, PG_STREAM, NULL, err);
 }
 
-/* While the last status has no stored place, the server cannot take this reader for a synchronous
- * standby, whom commits wait for, and its shutdown does not wait for the store's next commit. */
 bool pg_acknowledge(struct pg_server *self, log_mark stored, dw_error *err)
 {
-    return send_status(self, stored, false, err) && send_status(self, 0, false, err);
+    return send_status(self, stored, false, err);
 }
 
 /* ---- Starting and stopping ---- */
