@@ -15,6 +15,12 @@
 
 enum { CACHE_LINE_BYTES = 64 }; /* how much of memory a processor fetches at once */
 
+/* Goes between members that different threads write all the time. In one cache line, or in two that
+ * are fetched as a pair, each write would take the other thread's members out of its cache. */
+struct thread_gap {
+    char unused[2 * CACHE_LINE_BYTES];
+};
+
 struct bytes {
     const uint8_t *data;
     size_t size;

@@ -26,10 +26,11 @@ struct fold_ahead {
     struct fold fold;
     struct job jobs[JOBS];
 
+    struct thread_gap gap;
     struct pipeline *pipeline;
     struct kv_part *own_part;
     dw_error *own_err;
-    const struct job *job;
+    struct job job; /* a copy, since the original lies among those being filled */
     size_t next_key, next_row;
 };
 
@@ -81,16 +82,18 @@ struct fold_ahead *fold_ahead_start(const struct txn *txn, const struct relation
 
 bool fold_ahead_next(struct fold_ahead *self, struct fold *fold, struct bytes *key)
 {
-    if (!self->job || self->next_key == BUF_COUNT(&self->job->keys, struct folded)) {
-        self->next_key = self->next_row = 0;
-        if (!(self->job = pipeline_next(self->pipeline))) {
+    if (self->next_key == BUF_COUNT(&self->job.keys, struct folded)) {
+        const struct job *job = pipeline_next(self->pipeline);
+        if (!job) {
             err_copy(self->own_err, &self->err);
             return false;
         }
+        self->job = *job;
+        self->next_key = self->next_row = 0;
     }
-    const struct folded *folded = &BUF_ITEMS(&self->job->keys, struct folded)[self->next_key++];
-    const struct record *rows = BUF_ITEMS(&self->job->rows, struct record);
-    if (self->next_row + FETCH_AHEAD_ROWS < BUF_COUNT(&self->job->rows, struct record)) {
+    const struct folded *folded = &BUF_ITEMS(&self->job.keys, struct folded)[self->next_key++];
+    const struct record *rows = BUF_ITEMS(&self->job.rows, struct record);
+    if (self->next_row + FETCH_AHEAD_ROWS < BUF_COUNT(&self->job.rows, struct record)) {
         struct bytes later = rows[self->next_row + FETCH_AHEAD_ROWS].row;
         __builtin_prefetch(later.data);
         __builtin_prefetch(later.data + later.size / 2);
