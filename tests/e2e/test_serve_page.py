@@ -128,9 +128,7 @@ def test_any_text_can_be_tried_as_the_token(w, page):
         for wrong in ("“sesame”", "芝麻"):
             page.submit("#token", wrong)
             page.wait_for("#health", "wrong token")
-            page.evaluate("window.reloading = true")
-            page.call("Page.reload")
-            until(lambda: not page.evaluate("window.reloading"))
+            page.reload()
             page.wait_for("#health", "wrong token")
             assert page.all("#login", "hidden") == [False]
         page.submit("#token", "芝麻 öffne")
@@ -312,7 +310,7 @@ def test_any_key_is_found_as_of_a_day_or_a_time_and_in_a_live_table(w, page):
         for when, n in ((day(1), 1), (f"{day(2)} 12:00:00", 2), (f"{day(2)}T11:59:59+08:00", 1)):
             look_up(page, "z", when, a=".", b="x")
             page.expect(values, [f"key 0 day {n}"])
-        page.call("Page.reload")
+        page.reload()
         page.expect("#keys input, #when", [".", "x", f"{day(2)}T11:59:59+08:00"], "value")
         look_up(page, "z", "soon", a=".", b="x")
         page.wait_for("#note", "'soon' is not a day")

@@ -76,6 +76,12 @@ class Browser:
     def open(self, url):
         self.call("Page.navigate", url=url)
 
+    def reload(self):
+        """Waits until the old document is gone."""
+        self.evaluate("window.reloading = true")
+        self.call("Page.reload")
+        until(lambda: not self.evaluate("window.reloading"), "the reload")
+
     def emulate(self, width, scheme):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
