@@ -4,16 +4,16 @@ import gzip
 import os
 import resource
 import shutil
-import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from support.daemon import Daemon, append, inserts, stored_ids, until
+from support.daemon import Clock, Daemon, append, inserts, stored_ids, until
 from support.harness import at, event, text_of
 
 LINE_BYTES_MAX = 16 << 20
+SETTLE_S = 0.1  # how long the daemon reads a file again after each change
 
 
 @pytest.fixture
@@ -86,11 +86,10 @@ def test_a_renamed_file_is_read_to_its_end_before_its_successor(w, path):
     append(path, inserts(1, v="a"))
     with Daemon(w, "--follow", path) as daemon, path.open("a", buffering=1) as old:
         w.wait_for(1, "scan", "s")
-        daemon.process.send_signal(signal.SIGSTOP)
-        old.write(inserts(1, v="b"))
-        path.rename(w.folder / "elsewhere")
-        append(path, inserts(1, v="c"))
-        daemon.process.send_signal(signal.SIGCONT)
+        with daemon.paused():
+            old.write(inserts(1, v="b"))
+            path.rename(w.folder / "elsewhere")
+            append(path, inserts(1, v="c"))
         assert [row["v"] for row in w.wait_for(3, "history", "s", 1)] == ["a", "b", "c"]
         old.write(inserts(2))  # its writer has not reopened yet
         assert stored_ids(w, 4) == [1, 1, 1, 2]
@@ -122,11 +121,10 @@ def test_a_file_with_other_content_is_read_from_its_start_whatever_its_size(w, p
     append(path, inserts(10, 11, 12))
     with Daemon(w, "--follow", path) as daemon:
         w.wait_for(3, "scan", "s")
-        daemon.process.send_signal(signal.SIGSTOP)
-        if how == "replaced":
-            path.unlink()
-        path.write_text(inserts(*range(20, 20 + count)))
-        daemon.process.send_signal(signal.SIGCONT)
+        with daemon.paused():
+            if how == "replaced":
+                path.unlink()
+            path.write_text(inserts(*range(20, 20 + count)))
         assert stored_ids(w, 3 + count) == [10, 11, 12, *range(20, 20 + count)]
     assert w.rows("rejects") == []
 
@@ -145,14 +143,13 @@ def test_copytruncate_goes_on_in_the_copy(w, path):
     append(path, inserts(1, v="a") + "bad\n")
     with Daemon(w, "--follow", path) as daemon:
         w.wait_for(1, "rejects")
-        daemon.process.send_signal(signal.SIGSTOP)
-        append(path, inserts(1, v="b"))
-        shutil.copy(path, rotated(path, 1))
-        with path.open("r+") as writer:  # one that does not append leaves a hole
-            writer.seek(0, os.SEEK_END)
-            os.truncate(path, 0)
-            writer.write(inserts(1, v="c"))
-        daemon.process.send_signal(signal.SIGCONT)
+        with daemon.paused():
+            append(path, inserts(1, v="b"))
+            shutil.copy(path, rotated(path, 1))
+            with path.open("r+") as writer:  # one that does not append leaves a hole
+                writer.seek(0, os.SEEK_END)
+                os.truncate(path, 0)
+                writer.write(inserts(1, v="c"))
         assert [row["v"] for row in w.wait_for(3, "history", "s", 1)] == ["a", "b", "c"]
         assert daemon.counted("duplicate") == 0
     assert reject_lines(w, 1) == [2]
@@ -160,14 +157,16 @@ def test_copytruncate_goes_on_in_the_copy(w, path):
 
 def test_an_empty_file_that_is_filled_copied_and_truncated_between_two_looks_loses_nothing(w, path):
     path.touch()
-    with Daemon(w, "--follow", path) as daemon:
+    other = w.folder / "other"
+    with Daemon(w, "--follow", path, "--follow", other) as daemon:
         daemon.logged("following")
-        daemon.process.send_signal(signal.SIGSTOP)
-        time.sleep(0.02)  # file times are coarse
-        append(path, inserts(1, v="a"))
-        shutil.copy(path, rotated(path, 1))
-        path.write_text(inserts(1, v="b"))
-        daemon.process.send_signal(signal.SIGCONT)
+        time.sleep(SETTLE_S)
+        append(other, inserts(2))
+        w.wait_for(1, "scan", "s")  # that look has ended, and the next ones read `path` only if it has changed
+        with daemon.paused():
+            append(path, inserts(1, v="a"))
+            shutil.copy(path, rotated(path, 1))
+            path.write_text(inserts(1, v="b"))
         assert [row["v"] for row in w.wait_for(2, "history", "s", 1)] == ["a", "b"]
 
 
@@ -194,9 +193,8 @@ def test_a_rotated_copy_is_read_from_where_its_original_was_left(w, path, how, d
     with Daemon(w, "--follow", path) as daemon:
         w.wait_for(1, "rejects")
         if not down:
-            daemon.process.send_signal(signal.SIGSTOP)
-            rotate()
-            daemon.process.send_signal(signal.SIGCONT)
+            with daemon.paused():
+                rotate()
             w.wait_for(3, "history", "s", 1)
     if down:
         rotate()
@@ -240,10 +238,9 @@ def test_a_deleted_file_is_read_to_its_end_and_its_torn_line_is_rejected(w, path
     append(path, inserts(1))
     with Daemon(w, "--follow", path) as daemon:
         w.wait_for(1, "scan", "s")
-        daemon.process.send_signal(signal.SIGSTOP)
-        append(path, inserts(2) + inserts(3)[:30])
-        path.unlink()
-        daemon.process.send_signal(signal.SIGCONT)
+        with daemon.paused():
+            append(path, inserts(2) + inserts(3)[:30])
+            path.unlink()
         assert stored_ids(w, 2) == [1, 2]
         assert reject_lines(w, 1) == [3]
 
@@ -387,6 +384,7 @@ def test_a_path_that_has_vanished_or_never_was_is_trouble_until_it_is_there(w, p
 
 
 def test_an_idle_daemon_writes_nothing(w, path):
+    Clock(w, "2020-06-16T09:00+08:00")  # no day comes due meanwhile
     append(path, inserts(1))
     with Daemon(w, "--follow", path) as daemon:
         daemon.logged("done in")

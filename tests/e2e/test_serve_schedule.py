@@ -151,9 +151,8 @@ def test_a_failed_load_is_in_the_ledger_and_tried_again_while_ingest_goes_on(w):
         clock.advance(minutes=1)
         clock.let_it_look()
         assert len(jobs(daemon)) == 2
-        daemon.process.send_signal(signal.SIGSTOP)
-        overwrite(b"SOON DAMAGED", b"soon damaged")
-        daemon.process.send_signal(signal.SIGCONT)
+        with daemon.paused():
+            overwrite(b"SOON DAMAGED", b"soon damaged")
         clock.advance(minutes=1)
         daemon.logged("done in")
         daemon.healthy()
@@ -221,7 +220,8 @@ def test_a_hook_that_hangs_holds_up_nothing_and_inherits_no_descriptor(w):
             clock.advance(minutes=24 * 60)
             until(lambda: pids.exists() and len(pids.read_text().split()) == 2)
             first = Path("/proc", pids.read_text().split()[0], "fd")
-            assert [os.readlink(path) for path in first.iterdir() if int(path.name) > 2] == []
+            # The shell and the start of `sleep` open some of their own for a moment.
+            until(lambda: max(map(int, os.listdir(first))) <= 2, "the hook to have only the standard descriptors")
     finally:
         for pid in pids.read_text().split():
             os.kill(int(pid), signal.SIGKILL)

@@ -74,6 +74,7 @@ class Daemon:
     @contextlib.contextmanager
     def paused(self):
         self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)  # until every thread stands
         try:
             yield
         finally:
