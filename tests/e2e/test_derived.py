@@ -353,9 +353,10 @@ def test_the_daemon_loads_and_mends_sql_tables(w):
     put(w, (1, 1, "a"), (2, 1, "b"))
     w.load(1)
     log = w.file("cdc", "")
-    with Daemon(w, "--follow", log):
+    with Daemon(w, "--follow", log) as daemon:
         clock.set(f"{day(3)}T00:30+08:00")
-        until(lambda: cells(w, "daily") == [(1, 1), (2, 1)], "the due day")
+        daemon.logged("done in")  # the pause before a restatement counts from here
+        assert cells(w, "daily") == [(1, 1), (2, 1)]
         append(log, event("update", at(1, 60000), {"id": 1, "v": "late"}) + "\n")
         w.wait_for(3, "scan", "s")
         clock.set(f"{day(3)}T02:00+08:00")

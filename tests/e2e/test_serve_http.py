@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 import pytest
 
-from support.daemon import Daemon, append, inserts, until
+from support.daemon import Clock, Daemon, append, inserts, until
 from support.harness import ROOT, at, day, event, text_of
 
 KEY = "a/b c+%?#阿"
@@ -24,6 +24,7 @@ ROW = f"/v1/tables/z/rows/{quote(KEY, safe='')}/7"
 @pytest.fixture
 def daemon(w):
     w.init({"id": "text", "n": "int", "v": "text", "price": "decimal(20,2)"}, {"key": ["id", "n"]})
+    Clock(w, f"{day(9)}T09:10+08:00")  # no hour's run ends and no day comes due during a test
     lines = text_of(event("update", at(n), {"id": KEY, "n": 7, "v": v, "price": "1541815603606036.20"})
                     for n, v in ((1, "old"), (2, "<b>")))
     with Daemon(w, "--follow", w.file('c"d\\c', lines + "bad\n")) as started:
@@ -159,6 +160,7 @@ def test_a_wrong_or_open_or_taken_address_is_refused(w):
 
 
 def test_metrics_are_right_and_pass_promtool(w, daemon):
+    until(lambda: daemon.metric("loads_total"), "the count")  # a load is logged before it is counted
     assert (daemon.counted("stored"), daemon.counted("rejected"), daemon.metric("loads_total")) == (2, 1, 1)
     assert daemon.metric('table_rows{table="z"}') == 2
     loaded = daemon.metric('table_loaded_through_timestamp_seconds{table="z"}')

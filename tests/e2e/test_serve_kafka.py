@@ -186,6 +186,7 @@ def test_a_refused_fetch_and_a_full_disk_lose_and_double_nothing(w, kafka):
         daemon.unhealthy("the inputs wait")
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limit)
         assert stored_ids(w, 100) == list(range(100))
+        until(lambda: daemon.counted("rejected"), "the last message")
         daemon.healthy()
         assert (daemon.counted("duplicate"), daemon.counted("rejected")) == (0, 1)
 
