@@ -208,13 +208,15 @@ def test_the_lag_grows_while_a_reading_waits_for_an_open_transaction(w, db):
 
 def test_a_reading_gives_way_to_ddl_and_a_rewritten_table_does_not_read_as_empty(w, db):
     """While the first table is being read, the second is rewritten; and in a second reading, the first."""
-    db.sql("""create table a as select i as id, repeat('x', 200) as v from generate_series(1, 150000) i;
+    db.sql("""create table a with (autovacuum_enabled = off) as
+            select i as id, repeat('x', 200) as v from generate_series(1, 150000) i;
         alter table a add primary key (id);
         create table b (id int primary key, v text); insert into b values (1, 'b')""")
     db.init()
     for table in "ba":
-        sync = w.start("sync", *["--again", "*"] * (table == "a"))
         with db.session() as session:
+            session.sql("select 1")  # it is connected, and so cannot miss the reading
+            sync = w.start("sync", *["--again", "*"] * (table == "a"))
             session.sql(f"""do $$ begin while not exists (select from pg_locks where relation = 'a'::regclass
                 and mode = 'AccessShareLock') loop perform pg_sleep(0.001); end loop; end $$;
                 set lock_timeout = '1s'; alter table {table} alter v type text using upper(v)""")

@@ -18,6 +18,7 @@ def shop(w, db):
 
 
 def arrives(db, key):
+    until(db.events, "the snapshot")  # so that the key comes by the stream
     db.sql(f"insert into t values ({key}, 'log')")
     until(lambda: (key, "log") in db.events(), f"the key {key}")
 

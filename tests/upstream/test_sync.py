@@ -288,6 +288,8 @@ def test_a_snapshot_shows_progress_at_a_terminal(w, db):
     with db.session() as blocker:
         blocker.sql("lock tables t write")  # work that ends within half a second shows no progress
         process = w.start("sync", stderr=terminal, stdout=subprocess.DEVNULL, env=w.env | {"TERM": "xterm"})
+        until(lambda: db.sql(f"""select 1 from information_schema.processlist
+            where user = '{db.user}' and state like 'Waiting for table%'"""), "the sync to wait")
         blocker.sql("do sleep(0.6); unlock tables")
     assert process.wait(60) == 0
     assert f"read {db.name}.t: ".encode() in os.read(screen, 65536)
