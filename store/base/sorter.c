@@ -32,6 +32,12 @@ struct stretch {
     struct bytes key, value;
 };
 
+/* A stretch in the heap, with the prefix of its current key. */
+struct head {
+    uint64_t prefix;
+    struct stretch *stretch;
+};
+
 struct sorter {
     const char *folder;
     dw_error *err;
@@ -40,15 +46,18 @@ struct sorter {
     struct buf spare; /* for the radix sort, and for writing */
     int file;
     uint64_t file_bytes;
-    struct buf stretches;
-    struct buf heap; /* of struct stretch *, least first */
-    struct pipeline *merging;
-    struct buf blocks[BLOCKS]; /* of merged entries */
-    struct unpack merged;      /* what is left of the block at hand */
-    dw_error merge_err;
     size_t descents; /* entries with a lower key than the one before */
     bool draining;
     size_t drained;
+    struct pipeline *merging;
+    struct unpack merged; /* what is left of the block at hand */
+
+    /* The other thread's, while it merges. */
+    struct thread_gap gap;
+    struct buf stretches;
+    struct buf heap;           /* of struct head, least first */
+    struct buf blocks[BLOCKS]; /* of merged entries */
+    dw_error merge_err;
 };
 
 struct sorter *sorter_new(const char *folder, dw_error *err)
@@ -101,15 +110,20 @@ static size_t entry_at(const uint8_t *entry, struct bytes *key, struct bytes *va
     return HEADER_BYTES + key->size + value->size;
 }
 
+static uint64_t prefix_of(struct bytes key)
+{
+    uint64_t prefix = 0;
+    for (size_t i = 0; i < 8; i++)
+        prefix = prefix << 8 | (i < key.size ? key.data[i] : 0);
+    return prefix;
+}
+
 void *sorter_add(struct sorter *self, struct bytes key, size_t size)
 {
-    struct handle handle = {.offset = self->entries.size};
+    struct handle handle = {prefix_of(key), self->entries.size};
     uint8_t *entry = buf_push(&self->entries, HEADER_BYTES + key.size + size);
     if (!entry)
         return NULL;
-    uint8_t prefix[8] = {0};
-    put_bytes(prefix, bytes_of(key.data, key.size < 8 ? key.size : 8));
-    handle.prefix = get_fixed(prefix, 8);
     size_t count = BUF_COUNT(&self->handles, struct handle);
     const struct handle *last = count ? &BUF_ITEMS(&self->handles, struct handle)[count - 1] : NULL;
     if (last && last->prefix == handle.prefix) {
@@ -199,14 +213,18 @@ static void sort(struct sorter *self)
     }
 }
 
+static void prefetch_entry(const uint8_t *entry)
+{
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch(entry + CACHE_LINE_BYTES * line);
+}
+
 /* The entry at a place of the sorted order. */
 static const uint8_t *sorted_entry(const struct sorter *self, size_t index)
 {
     const struct handle *handles = BUF_ITEMS(&self->handles, struct handle);
     if (index + PREFETCH_ENTRIES < BUF_COUNT(&self->handles, struct handle))
-        for (size_t line = 0; line < 3; line++)
-            __builtin_prefetch(self->entries.data + handles[index + PREFETCH_ENTRIES].offset +
-                               CACHE_LINE_BYTES * line);
+        prefetch_entry(self->entries.data + handles[index + PREFETCH_ENTRIES].offset);
     return self->entries.data + handles[index].offset;
 }
 
@@ -278,40 +296,43 @@ static bool stretch_read(struct sorter *self, struct stretch *stretch)
     if (!stretch_hold(self, stretch, size))
         return false;
     stretch->at += entry_at(stretch->window.data + stretch->at, &stretch->key, &stretch->value);
+    prefetch_entry(stretch->window.data + stretch->at); /* the windows do not fit the cache */
     return true;
 }
 
 /* ---- Merging ---- */
 
-static bool comes_first(const struct stretch *a, const struct stretch *b)
+static bool comes_first(struct head a, struct head b)
 {
-    int order = bytes_compare(a->key, b->key);
-    return order ? order < 0 : a < b;
+    if (a.prefix != b.prefix)
+        return a.prefix < b.prefix;
+    int order = bytes_compare(a.stretch->key, b.stretch->key);
+    return order ? order < 0 : a.stretch < b.stretch;
 }
 
-static void sift_down(struct sorter *self, size_t at)
+static void sift_down(struct sorter *self, size_t at, struct head head)
 {
-    struct stretch **heap = BUF_ITEMS(&self->heap, struct stretch *);
-    size_t count = BUF_COUNT(&self->heap, struct stretch *);
+    struct head *heap = BUF_ITEMS(&self->heap, struct head);
+    size_t count = BUF_COUNT(&self->heap, struct head);
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        if (child + 1 < count && comes_first(heap[child + 1], heap[child]))
-            child++;
-        if (!comes_first(heap[child], heap[at]))
-            return;
-        struct stretch *parent = heap[at];
+        child += child + 1 < count && comes_first(heap[child + 1], heap[child]);
+        if (!comes_first(heap[child], head))
+            break;
         heap[at] = heap[child];
-        heap[child] = parent;
     }
+    heap[at] = head;
 }
 
 static void merge_advance(struct sorter *self)
 {
-    struct stretch **heap = BUF_ITEMS(&self->heap, struct stretch *);
-    if (!stretch_read(self, heap[0])) {
-        self->heap.size -= sizeof(struct stretch *);
-        heap[0] = heap[BUF_COUNT(&self->heap, struct stretch *)];
+    const struct head *heap = BUF_ITEMS(&self->heap, struct head);
+    struct stretch *least = heap->stretch;
+    if (stretch_read(self, least)) {
+        sift_down(self, 0, (struct head){prefix_of(least->key), least});
+    } else {
+        self->heap.size -= sizeof *heap;
+        sift_down(self, 0, heap[BUF_COUNT(&self->heap, struct head)]);
     }
-    sift_down(self, 0);
 }
 
 /* Runs on another thread, while the caller uses the blocks before this one. */
@@ -322,7 +343,7 @@ static bool merge_block(void *context, void *job)
     block->size = 0;
     block->err = &self->merge_err;
     while (self->heap.size && block->size < WRITE_BYTES && !failed(&self->merge_err)) {
-        const struct stretch *least = BUF_ITEMS(&self->heap, struct stretch *)[0];
+        const struct stretch *least = BUF_ITEMS(&self->heap, struct head)->stretch;
         buf_add(block, least->key.data - HEADER_BYTES,
                 HEADER_BYTES + least->key.size + least->value.size);
         merge_advance(self);
@@ -336,10 +357,11 @@ static void merge_start(struct sorter *self)
     for (size_t i = 0; i < BUF_COUNT(&self->stretches, struct stretch); i++) {
         struct stretch *stretch = &BUF_ITEMS(&self->stretches, struct stretch)[i];
         if (!failed(self->err) && stretch_read(self, stretch))
-            buf_add(&self->heap, &stretch, sizeof(struct stretch *));
+            buf_add(&self->heap, &(struct head){prefix_of(stretch->key), stretch},
+                    sizeof(struct head));
     }
-    for (size_t i = BUF_COUNT(&self->heap, struct stretch *); i-- > 0;)
-        sift_down(self, i);
+    for (size_t i = BUF_COUNT(&self->heap, struct head); i-- > 0;)
+        sift_down(self, i, BUF_ITEMS(&self->heap, struct head)[i]);
     struct pipeline_plan plan = {self,        self->blocks, BLOCKS, sizeof *self->blocks,
                                  merge_block, NULL};
     if (!failed(self->err))
