@@ -9,7 +9,9 @@ if get_option('b_lto')
   add_project_arguments('-Wa,-I' + meson.current_source_dir() / 'store', language: ['c', 'cpp'])
   # gcc would clear and copy small structs by x86's `rep` instructions, which are slow to start.
   strategy = '-strategy=vector_loop:256:noalign,libcall:-1:noalign'
-  tuning = cc.get_supported_arguments('-mmemset' + strategy, '-mmemcpy' + strategy)
+  # It would also pack their members into vectors by way of the stack, where the load then stalls.
+  tuning = cc.get_supported_arguments('-mmemset' + strategy, '-mmemcpy' + strategy,
+                                      '-fno-tree-slp-vectorize')
   add_project_arguments(tuning, language: ['c', 'cpp'])
   add_project_link_arguments(tuning, language: ['c', 'cpp'])
 endif

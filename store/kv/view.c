@@ -166,6 +166,12 @@ int view_end_write(struct view *view, bool commit)
 
 /* ---- Handles ---- */
 
+/* LMDB's own order, so its tools read the store. Theirs calls memcmp, even for the shortest key. */
+static int compare_keys(const MDB_val *a, const MDB_val *b)
+{
+    return bytes_compare(bytes_of_val(*a), bytes_of_val(*b));
+}
+
 static struct handle *open_handle(struct kv_txn *txn, const struct named *name, bool create)
 {
     struct view *view = txn->view;
@@ -177,6 +183,8 @@ static struct handle *open_handle(struct kv_txn *txn, const struct named *name, 
     }
     int result = mdb_dbi_open(view->mdb, name->name, create ? MDB_CREATE : 0, &handle->dbi);
     view->opened = true;
+    if (!result)
+        result = mdb_set_compare(view->mdb, handle->dbi, compare_keys);
     if (kv_ok(txn->kv, result, "open a partition", txn->err))
         return handle;
     names_delete(&view->handles, &handle->named);
