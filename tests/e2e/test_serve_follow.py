@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import Clock, Daemon, append, inserts, stored_ids, until
+from support.daemon import Clock, Daemon, append, inserts, preload, stored_ids, until
 from support.harness import at, event, text_of
 
 LINE_BYTES_MAX = 16 << 20
-SETTLE_S = 0.1  # how long the daemon reads a file again after each change
 
 
 @pytest.fixture
@@ -155,19 +154,74 @@ def test_copytruncate_goes_on_in_the_copy(w, path):
     assert reject_lines(w, 1) == [2]
 
 
-def test_an_empty_file_that_is_filled_copied_and_truncated_between_two_looks_loses_nothing(w, path):
+def copytruncate(path, then):
+    time.sleep(0.02)  # file times are coarse
+    shutil.copy(path, rotated(path, 1))
+    path.write_text(then)
+
+
+def values(w, count):
+    return "".join(row["v"] for row in w.wait_for(count, "history", "s", 1))
+
+
+@pytest.mark.parametrize("then", ["", "b"])
+@pytest.mark.parametrize("state", ["empty", "missing", "down"])
+def test_a_file_that_is_filled_copied_and_truncated_between_two_looks_loses_nothing(w, path, state, then):
+    def rotate():
+        append(path, inserts(1, v="a"))
+        copytruncate(path, then and inserts(1, v=then))
+
+    if state != "missing":
+        path.touch()
+    with Daemon(w, "--follow", path, "--follow", w.file("other", inserts(2))) as daemon:
+        w.wait_for(1, "scan", "s")  # it has looked at both
+        if state != "down":
+            with daemon.paused():
+                rotate()
+            assert values(w, 1 + len(then)) == "a" + then
+            return
+    rotate()
+    with Daemon(w, "--follow", path):
+        assert values(w, 1 + len(then)) == "a" + then
+
+
+# A read from a file's start takes five calls of pread, and a later one seven.
+@pytest.mark.parametrize("start, nth", [("", n) for n in range(1, 6)] + [("\ufeff", 6), ("\0" * 2000, 6)] +
+                         [("\n", n) for n in range(1, 8)], ids=lambda value: ascii(value)[:8])
+def test_copytruncate_in_the_middle_of_a_read_loses_nothing(w, path, start, nth):
+    append(path, start)
+    if start == "\n":  # that line is read already
+        with Daemon(w, "--follow", path, "--follow", w.file("other", inserts(2))):
+            w.wait_for(1, "scan", "s")
+        start = ""
+    append(path, inserts(1, v="a"))
+    preload(w, "hold", DW_HOLD_FILE=path, DW_HOLD_READ=nth)
+    daemon = Daemon(w, "--follow", path)
+    with daemon.held():
+        copytruncate(path, start + inserts(1, v="b"))
+    with daemon:
+        assert values(w, 2) == "ab"
+        assert daemon.counted("duplicate") == 0
+    assert w.rows("rejects") == []
+
+
+def test_what_was_rotated_before_the_first_start_is_left_alone_even_if_it_is_newer(w, path):
+    append(path, inserts(1))
+    os.utime(path, (at(1), at(1)))
+    append(rotated(path, 1), inserts(9))
+    for count in (1, 2):
+        with Daemon(w, "--follow", path):
+            assert stored_ids(w, count) == [1, 2][:count]
+        append(path, inserts(2))
+
+
+def test_a_rejects_file_with_a_rotated_name_is_not_taken_for_a_copy(w, path):
     path.touch()
-    other = w.folder / "other"
-    with Daemon(w, "--follow", path, "--follow", other) as daemon:
-        daemon.logged("following")
-        time.sleep(SETTLE_S)
-        append(other, inserts(2))
-        w.wait_for(1, "scan", "s")  # that look has ended, and the next ones read `path` only if it has changed
-        with daemon.paused():
-            append(path, inserts(1, v="a"))
-            shutil.copy(path, rotated(path, 1))
-            path.write_text(inserts(1, v="b"))
-        assert [row["v"] for row in w.wait_for(2, "history", "s", 1)] == ["a", "b"]
+    with Daemon(w, "--follow", path, "--follow", w.file("other", "bad\n"), "--rejects", rotated(path, 1)):
+        until(lambda: rotated(path, 1).exists() and rotated(path, 1).read_text())
+        append(path, inserts(1))
+        assert stored_ids(w, 1) == [1]
+    assert len(w.rows("rejects")) == 1
 
 
 def compress(path):

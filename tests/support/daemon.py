@@ -80,6 +80,15 @@ class Daemon:
         finally:
             self.process.send_signal(signal.SIGCONT)
 
+    @contextlib.contextmanager
+    def held(self):
+        """Waits until hold.c has stopped it."""
+        until(lambda: os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT), "the hold")
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def log(self):
         return self.log_path.read_text(errors="replace")
 
@@ -123,16 +132,22 @@ def instant(text):
     return int(datetime.fromisoformat(text).timestamp())
 
 
+def preload(w, name, **env):
+    """Builds a library from a source in this folder, for every process of the warehouse."""
+    library = w.folder / f"{name}.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name(f"{name}.c")], check=True)
+    w.env |= {"LD_PRELOAD": str(library)} | {key: str(value) for key, value in env.items()}
+    w.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+
+
 class Clock:
     """Gives every process of the warehouse a wall clock that runs on from where it is set."""
 
     def __init__(self, w, start):
-        library, path = w.folder / "clock.so", w.file("clock", bytes(8))
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("clock.c")], check=True)
+        path = w.file("clock", bytes(8))
         with path.open("r+b") as file:
             self.shared = ctypes.c_int64.from_buffer(mmap.mmap(file.fileno(), 8))
-        w.env |= {"LD_PRELOAD": str(library), "DW_TEST_CLOCK": str(path)}
-        w.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+        preload(w, "clock", DW_TEST_CLOCK=path)
         self.set(start)
 
     def now(self):

@@ -22,6 +22,15 @@ struct scan {
     struct stat store, rejects; /* what the daemon writes must never be read back */
 };
 
+static struct scan begin_scan(struct follow *follow, struct feed *feed)
+{
+    struct scan scan = {.follow = follow, .feed = feed, .now = steady_ms()};
+    stat(follow->options->store, &scan.store);
+    if (follow->options->rejects)
+        stat(follow->options->rejects, &scan.rejects);
+    return scan;
+}
+
 static int64_t nanoseconds(struct timespec time)
 {
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
@@ -168,37 +177,66 @@ static bool stat_rotated(const struct root *root, const char *name, char path[PA
     return stat_beside(root->path, name, path, status);
 }
 
-/* Files that came and went at the root's path while nobody looked. */
-static bool admit_rotated(struct scan *scan, struct root *root)
+/* The folder's next rotated file that changed after `read_until`. At the end, closes the folder. */
+static bool next_rotated(const struct scan *scan, const struct root *root, DIR *folder,
+                         char path[PATH_MAX], struct stat *status)
 {
-    DIR *folder = root->read_until != 0 ? open_parent(root->path) : NULL;
-    bool ok = true;
-    for (const struct dirent *entry; ok && folder && (entry = readdir(folder));) {
-        char path[PATH_MAX];
-        struct stat status;
-        if (stat_rotated(root, entry->d_name, path, &status) &&
-            nanoseconds(status.st_mtim) > root->read_until && !file_find(scan->follow, &status))
-            ok = admit(scan, root, path, &status, true);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (stat_rotated(root, entry->d_name, path, status) &&
+            nanoseconds(status->st_mtim) > root->read_until && !same_file(status, &scan->rejects))
+            return true;
     }
     if (folder)
         closedir(folder);
+    return false;
+}
+
+/* What was rotated before the first look into the folder is left alone. */
+static void pass_over_rotated(const struct scan *scan, struct root *root)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    DIR *folder = open_parent(root->path);
+    root->read_until = folder ? 1 : 0;
+    while (next_rotated(scan, root, folder, path, &status))
+        root->read_until = nanoseconds(status.st_mtim);
+}
+
+/* Files that came and went at the root's path while nobody looked. */
+static bool admit_rotated(struct scan *scan, struct root *root)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    DIR *folder = root->read_until != 0 ? open_parent(root->path) : NULL;
+    bool ok = true;
+    while (next_rotated(scan, root, folder, path, &status))
+        ok = ok && (file_find(scan->follow, &status) || admit(scan, root, path, &status, true));
     return ok;
+}
+
+bool discover_is_overtaken(struct follow *follow, const struct file *file)
+{
+    const struct root *root = file->root;
+    if (root->is_folder || file->moved_out || root->read_until == 0)
+        return false;
+    char path[PATH_MAX];
+    struct stat status;
+    struct scan scan = begin_scan(follow, NULL);
+    DIR *folder = open_parent(root->path);
+    bool found = false;
+    while (next_rotated(&scan, root, folder, path, &status)) {
+        const struct file *known = file_find(follow, &status);
+        found |= !known || (known->root == root && known->serial > file->serial);
+    }
+    return found && stat(root->path, &status) == 0 && is_file(file, &status);
 }
 
 static bool look_at_file(struct scan *scan, struct root *root, const struct stat *status)
 {
-    /* Until something is read, no fingerprint shows that a file was filled, copied and emptied. */
-    struct file *known = status ? file_find(scan->follow, status) : NULL;
-    bool unread = known && known->tail.position.extent == 0;
-    bool suspect = !known || (unread && known->changed != nanoseconds(status->st_ctim));
-    size_t count = scan->follow->count;
-    if ((suspect || root->check_rotated) && !admit_rotated(scan, root))
+    bool known = status && file_find(scan->follow, status);
+    if ((!known || root->check_rotated) && !admit_rotated(scan, root))
         return false;
-    if (unread && scan->follow->count > count && !file_forget(scan->follow, known, scan->feed))
-        return false; /* the next scan finds it anew, and puts it after those copies */
     root->check_rotated = false;
-    if (status && root->read_until == 0)
-        root->read_until = nanoseconds(status->st_mtim) - 1;
     return !status || admit(scan, root, root->path, status, false);
 }
 
@@ -221,6 +259,8 @@ static bool look_at_root(struct scan *scan, struct root *root)
     struct stat status;
     bool ok;
     root->troubled = false;
+    if (root->read_until == 0)
+        pass_over_rotated(scan, root);
     if (stat(root->path, &status) != 0) {
         note_absence(scan, root, errno);
         return root->is_folder || look_at_file(scan, root, NULL);
@@ -300,7 +340,7 @@ static bool continue_in(struct scan *scan, struct file *file, const struct copy 
 
 bool discover_copy_or_forget(struct follow *follow, struct file *file, struct feed *feed)
 {
-    struct scan scan = {.follow = follow, .feed = feed, .now = steady_ms()};
+    struct scan scan = begin_scan(follow, feed);
     struct copy copy;
     return find_copy(follow, file, &copy) ? continue_in(&scan, file, &copy)
                                           : file_forget(follow, file, feed);
@@ -416,11 +456,7 @@ static void put_in_order(struct follow *follow)
 
 bool discover_files(struct follow *follow, struct feed *feed)
 {
-    struct scan scan = {.follow = follow, .feed = feed, .now = steady_ms()};
-    stat(follow->options->store, &scan.store);
-    if (follow->options->rejects)
-        stat(follow->options->rejects, &scan.rejects);
-
+    struct scan scan = begin_scan(follow, feed);
     for (size_t i = 0; i < follow->count; i++)
         follow->files[i]->seen = false;
     for (size_t i = 0; i < follow->root_count; i++) {

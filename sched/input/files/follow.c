@@ -95,6 +95,18 @@ static bool reach_end(struct follow *follow, struct file *file, struct feed *fee
     return !file->deleted || discover_copy_or_forget(follow, file, feed);
 }
 
+struct reading {
+    struct follow *follow;
+    const struct file *file;
+};
+
+/* Invariant 5. */
+static bool was_emptied(void *context)
+{
+    const struct reading *reading = context;
+    return discover_is_overtaken(reading->follow, reading->file);
+}
+
 static bool read_file(struct follow *follow, struct file *file, struct feed *feed)
 {
     assert(file->serial != 0 && !file->gone); /* invariant 3 */
@@ -103,7 +115,9 @@ static bool read_file(struct follow *follow, struct file *file, struct feed *fee
                                    .input = file->input,
                                    .path = file->path,
                                    .last_line = last_line_of(file, now),
-                                   .buffer = follow->buffer};
+                                   .buffer = follow->buffer,
+                                   .was_emptied = was_emptied,
+                                   .context = &(struct reading){follow, file}};
     uint64_t extent = file->tail.position.extent, offset = file->tail.position.offset;
     enum tail_result result = TAIL_UNREADABLE;
     if (file_open(follow, file)) {

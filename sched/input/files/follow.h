@@ -11,6 +11,8 @@
  *    rotated file comes before its successor. Roots take turns.
  * 3. A file has a stored position from the commit after it was found until it is gone.
  * 4. A file has a descriptor if and only if it is in `open`.
+ * 5. Until a line of a file is fed, no fingerprint shows that it was filled, copied and emptied. So
+ *    its first line is fed only if, after that was read, no copy of it is found.
  */
 #ifndef SCHED_INPUT_FILES_FOLLOW_H
 #define SCHED_INPUT_FILES_FOLLOW_H
@@ -30,7 +32,7 @@ struct root {
     uint64_t absent_ms; /* since when */
     bool troubled;      /* the last scan could not see all of it */
     /* Files rotated away from the path that changed after this moment hold something unread.
-     * In nanoseconds; 0 until a file has been seen there. */
+     * In nanoseconds; 0 until the path's folder has been seen. */
     int64_t read_until;
     bool check_rotated; /* the next scan looks for such files */
     size_t next;        /* none of its files before this index has anything to read */
@@ -88,6 +90,10 @@ struct follow {
 
 /* One scan: brings `files` up to date with the disk. */
 bool discover_files(struct follow *follow, struct feed *feed);
+
+/* Whether the file is at its root's path, and a rotated one that must be read before it is not in
+ * line before it. */
+bool discover_is_overtaken(struct follow *follow, const struct file *file);
 
 /* For a file that has lost its content: goes on in the copy that rotation has made of it, plain or
  * compressed, or else forgets it. */

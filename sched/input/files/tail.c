@@ -226,14 +226,18 @@ static void keep_unpacked(struct tail *tail, const struct text *text, size_t use
 }
 
 /* TAIL_MORE if the file still has what was read from it. */
-static enum tail_result check_position(const struct tail *tail, dw_error *why)
+static enum tail_result check_position(const struct tail *tail, struct tail_request *request)
 {
     uint64_t found;
     if (!fingerprint(tail->fd, tail->position.extent, &found)) {
-        fail_system(why);
+        fail_system(&request->why);
         return TAIL_UNREADABLE;
     }
-    return found == tail->position.fingerprint ? TAIL_MORE : TAIL_REPLACED;
+    if (found != tail->position.fingerprint)
+        return TAIL_REPLACED;
+    /* What precedes the first line is the same in whatever replaces it. */
+    return tail->position.lines == 0 && request->was_emptied(request->context) ? TAIL_REPLACED
+                                                                               : TAIL_MORE;
 }
 
 /* Whether a gzip file unpacks to the plain file that `position` is in. */
@@ -269,7 +273,7 @@ enum tail_result tail_read(struct tail *tail, struct tail_request *request)
     struct stat status;
     enum tail_result result;
     if (fstat(tail->fd, &status) == 0 && (uint64_t)status.st_size <= tail->position.extent) {
-        result = check_position(tail, &request->why);
+        result = check_position(tail, request);
         return result == TAIL_MORE ? TAIL_END : result;
     }
 
@@ -280,7 +284,7 @@ enum tail_result tail_read(struct tail *tail, struct tail_request *request)
     size_t used = (size_t)(next.offset - tail->position.offset);
     assert(used <= text.size);
     ok = ok && (set_fingerprint(tail, &text, used, &next) || fail_system(&request->why));
-    result = check_position(tail, &request->why);
+    result = check_position(tail, request);
     if (result != TAIL_MORE || !ok) {
         close_gzip(tail);
         return result == TAIL_MORE ? TAIL_UNREADABLE : result;

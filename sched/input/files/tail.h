@@ -44,6 +44,9 @@ struct tail_request {
     const char *path;
     enum last_line last_line;
     char *buffer; /* of TAIL_BUFFER_BYTES */
+    /* Asked after each read until a line has been fed. True makes the result TAIL_REPLACED. */
+    bool (*was_emptied)(void *context);
+    void *context;
     dw_error why;
 };
 
