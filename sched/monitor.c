@@ -18,11 +18,13 @@ struct entry {
     struct input_state state;
     dw_instant current; /* see monitor_current */
     bool unstored;      /* the store has another trouble than this, or none */
+    uint64_t stored_as; /* `writes`, when it was last stored */
 };
 
 struct monitor {
     pthread_mutex_t lock; /* never held while the store is called */
     struct entry *entries;
+    uint64_t writes;
     struct totals totals;
     char load_trouble[1024];
 };
@@ -158,6 +160,7 @@ static void mark_stored(struct monitor *monitor, const struct entry *copy)
     struct entry *entry = *link;
     if (entry && strcmp(entry->state.trouble, copy->state.trouble) == 0) {
         entry->unstored = false;
+        entry->stored_as = ++monitor->writes;
         if (!has_gauge_or_trouble(&entry->state)) {
             *link = entry->next;
             free(entry);
@@ -176,13 +179,21 @@ void monitor_store(struct monitor *monitor, dw_store *store)
         mark_stored(monitor, &copy);
 }
 
-void monitor_print_unstored(struct monitor *monitor, FILE *out)
+uint64_t monitor_writes(struct monitor *monitor)
+{
+    pthread_mutex_lock(&monitor->lock);
+    uint64_t writes = monitor->writes;
+    pthread_mutex_unlock(&monitor->lock);
+    return writes;
+}
+
+void monitor_print_unstored(struct monitor *monitor, uint64_t writes, FILE *out)
 {
     pthread_mutex_lock(&monitor->lock);
     if (monitor->load_trouble[0])
         fprintf(out, "%s\n", monitor->load_trouble);
     for (const struct entry *entry = monitor->entries; entry; entry = entry->next) {
-        if (entry->unstored && entry->state.trouble[0])
+        if ((entry->unstored || entry->stored_as > writes) && entry->state.trouble[0])
             fprintf(out, "%s: %s\n", entry->state.name, entry->state.trouble);
     }
     pthread_mutex_unlock(&monitor->lock);

@@ -60,8 +60,12 @@ void monitor_inherit(struct monitor *monitor, const char *input, const char *tro
  * call. It waits for the write lock, so only the thread of inputs.c calls it. */
 void monitor_store(struct monitor *monitor, dw_store *store);
 
-/* A line for each trouble that the store does not have, as when the disk is full. */
-void monitor_print_unstored(struct monitor *monitor, FILE *out);
+/* How many changes monitor_store has written. */
+uint64_t monitor_writes(struct monitor *monitor);
+
+/* A line for each trouble that the store did not have after so many `writes`, as when the disk is
+ * full. Take that count before reading the store, so that no trouble passes between the two. */
+void monitor_print_unstored(struct monitor *monitor, uint64_t writes, FILE *out);
 
 void monitor_gauge(struct monitor *monitor, const char *input, enum gauge gauge, uint64_t value);
 

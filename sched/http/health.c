@@ -26,6 +26,7 @@ struct disk disk_measure(const struct site *site)
 bool print_troubles(const struct site *site, FILE *out, dw_error *err)
 {
     dw_rows *rows;
+    uint64_t writes = monitor_writes(site->monitor);
     dw_status status = dw_check(site->store, 0, &rows, err);
     while (status == DW_OK && (status = dw_rows_next(rows, err)) == DW_OK) {
         const dw_value *trouble = dw_rows_value(rows, 0);
@@ -34,7 +35,7 @@ bool print_troubles(const struct site *site, FILE *out, dw_error *err)
     dw_rows_close(rows);
     if (status != DW_DONE)
         fprintf(out, "%s\n", err->message);
-    monitor_print_unstored(site->monitor, out);
+    monitor_print_unstored(site->monitor, writes, out);
     return true;
 }
 
