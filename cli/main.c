@@ -34,13 +34,17 @@ static void catch_crashes(void)
 #endif
 }
 
-/* Left to itself, glibc comes to serve LMDB's table of handles from the heap and to clear it for
- * each transaction, and grows and trims the heap in small steps throughout a load. */
-static void tune_allocator(void)
+/* Blocks from `bytes` on are mapped, and so need no clearing; the heap grows in steps of that size.
+ * Left to itself, glibc serves LMDB's tables of handles from the heap and clears them, and grows
+ * and trims the heap in small steps throughout a load. */
+static void tune_allocator(int bytes)
 {
 #ifdef __GLIBC__
-    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_MMAP_THRESHOLD, bytes);
+    mallopt(M_TOP_PAD, bytes);
     mallopt(M_TRIM_THRESHOLD, 1 << 30);
+#else
+    (void)bytes;
 #endif
 }
 
@@ -90,9 +94,10 @@ static dw_status run_command(call *c, dw_error *err)
     catch_crashes();
 
     dw_status status = DW_OK;
+    tune_allocator(32 << 10); /* opening a store makes tables that stay almost untouched */
     if (!c->command->storeless)
         status = dw_open(c->folder, &c->library, &c->store, err);
-    tune_allocator(); /* only now: the tables of an opening store would be cleared on the heap */
+    tune_allocator(1 << 20);
     if (status == DW_OK)
         status = c->command->run(c, err);
 
