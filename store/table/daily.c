@@ -28,16 +28,22 @@ dw_day table_next_day(const struct txn *txn, const struct relation *table, dw_da
     return day;
 }
 
-static void load_key(struct stepper *stepper, struct bytes key, dw_day day, bool folded)
+static void step_key(struct stepper *stepper, struct bytes key, dw_day day, bool folded,
+                     const struct version *current)
 {
-    struct version stored;
     struct version room;
     const struct version *next = NULL;
-    const struct version *current = table_current(stepper->table, key, &stored) ? &stored : NULL;
     if (step_take(stepper, key, day, folded, current, &room, &next))
         step_write(stepper, key, day, current, next);
     else if (folded)
         step_keep(stepper, key, day, current);
+}
+
+static void load_key(struct stepper *stepper, struct bytes key, dw_day day, bool folded)
+{
+    struct version stored;
+    step_key(stepper, key, day, folded,
+             table_current(stepper->table, key, &stored) ? &stored : NULL);
 }
 
 static bool fold_next(struct fold *fold, struct source_day_reader *reader, struct fold_ahead *ahead,
@@ -50,15 +56,18 @@ static bool fold_next(struct fold *fold, struct source_day_reader *reader, struc
 
 static void load_events(struct stepper *stepper, struct source_day_reader *reader)
 {
-    const struct table *table = stepper->table;
+    struct table *table = stepper->table;
     char task[DW_NAME_BYTES_MAX + 32];
     snprintf(task, sizeof task, "load %s %s", table->relation->name, DAY_TEXT(reader->day));
     uint64_t total = kv_count(reader->part);
     uint64_t done = 0;
     uint64_t told = 0;
-    struct fold_ahead *ahead = fold_ahead_start(table->txn, table->relation->source, reader);
+    struct fold_ahead *ahead = fold_ahead_start(table, reader);
     for (struct bytes key; fold_next(&stepper->fold, reader, ahead, &key);) {
-        load_key(stepper, key, reader->day, true);
+        struct version stored;
+        bool present =
+            ahead ? fold_ahead_current(ahead, key, &stored) : table_current(table, key, &stored);
+        step_key(stepper, key, reader->day, true, present ? &stored : NULL);
         done += stepper->fold.event_count;
         if (done - told >= PROGRESS_EVENTS)
             store_progress(table->txn->store, task, "events", told = done, total);

@@ -160,3 +160,23 @@ def test_a_day_that_is_folded_on_a_second_thread(w):
     for n, want in (1, first), (2, second):
         assert {row["id"]: (row["a"], row["b"]) for row in w.rows("scan", "z", "--as-of", day(n))} == want
     w.run("verify", "--deep")
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_large_day_builds_on_the_current_rows_wherever_they_are(w, late):
+    """They are in the open partition, among the recent changes, deleted, or restated by the very same load."""
+    w.init({"id": "int", "a": "int", "b": "int"}, {"deletes": "apply"})
+    keys = range(20000)
+    w.ingest(*(event("insert", at(1), {"id": n, "a": n}) for n in keys if n % 7))
+    w.load(1)
+    w.ingest(*(event("update", at(2), {"id": n, "a": -n}) for n in keys[1::70]),
+             *(event("delete", at(2), {"id": n}) for n in keys[2::700]))
+    w.load(2)
+    restated = keys[3::70] if late else []
+    w.ingest(*(event("update", at(2), {"id": n, "a": 0}) for n in restated),
+             *(event("update", at(3), {"id": n, "b": 3}) for n in keys))
+    w.load(3)
+    want = {n: n if n % 7 else None for n in keys} | {n: -n for n in keys[1::70]} | dict.fromkeys(keys[2::700])
+    want |= dict.fromkeys(restated, 0)
+    assert {row["id"]: (row["a"], row["b"]) for row in w.rows("scan", "z")} == {n: (a, 3) for n, a in want.items()}
+    w.run("verify", "--deep")
