@@ -166,7 +166,7 @@ int view_end_write(struct view *view, bool commit)
 
 /* ---- Handles ---- */
 
-/* LMDB's own order, so its tools read the store. Theirs calls memcmp, even for the shortest key. */
+/* LMDB's own order, so its tools read the store; but most keys differ before this calls memcmp. */
 static int compare_keys(const MDB_val *a, const MDB_val *b)
 {
     return bytes_compare(bytes_of_val(*a), bytes_of_val(*b));

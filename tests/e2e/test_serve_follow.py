@@ -210,9 +210,34 @@ def test_what_was_rotated_before_the_first_start_is_left_alone_even_if_it_is_new
     os.utime(path, (at(1), at(1)))
     append(rotated(path, 1), inserts(9))
     for count in (1, 2):
-        with Daemon(w, "--follow", path):
+        with Daemon(w, "--follow", path) as daemon:
             assert stored_ids(w, count) == [1, 2][:count]
+            assert ("left alone" in daemon.log()) == (count == 1)
         append(path, inserts(2))
+
+
+def test_a_file_dated_in_the_future_hides_no_later_rotation(w, path):
+    append(rotated(path, 9), inserts(9))
+    os.utime(rotated(path, 9), (time.time() + 3600,) * 2)
+    with Daemon(w, "--follow", path) as daemon:
+        w.wait_for(1, "scan", "s")
+        with daemon.paused():
+            append(path, inserts(1))
+            copytruncate(path, inserts(2))
+        assert stored_ids(w, 3) == [1, 2, 9]
+
+
+def test_a_byte_order_mark_does_not_make_an_old_file_a_copy(w, path):
+    append(rotated(path, 9), "\ufeff" + inserts(9))
+    append(path, "\ufeff")
+    other = w.folder / "other"
+    with Daemon(w, "--follow", path, "--follow", other) as daemon:
+        for count in (1, 2):  # the roots take turns, so the mark has been read
+            append(other, inserts(count))
+            w.wait_for(count, "scan", "s")
+        with daemon.paused():
+            path.write_text(inserts(3))
+        assert stored_ids(w, 3) == [1, 2, 3]
 
 
 def test_a_rejects_file_with_a_rotated_name_is_not_taken_for_a_copy(w, path):

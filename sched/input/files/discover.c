@@ -191,6 +191,12 @@ static bool next_rotated(const struct scan *scan, const struct root *root, DIR *
     return false;
 }
 
+void root_note_read(struct root *root, int64_t modified)
+{
+    if (modified > root->read_until && modified / 1000 <= wall_clock())
+        root->read_until = modified;
+}
+
 /* What was rotated before the first look into the folder is left alone. */
 static void pass_over_rotated(const struct scan *scan, struct root *root)
 {
@@ -199,7 +205,11 @@ static void pass_over_rotated(const struct scan *scan, struct root *root)
     DIR *folder = open_parent(root->path);
     root->read_until = folder ? 1 : 0;
     while (next_rotated(scan, root, folder, path, &status))
-        root->read_until = nanoseconds(status.st_mtim);
+        root_note_read(root, nanoseconds(status.st_mtim));
+    if (root->read_until > 1)
+        log_line("the rotated files that are beside %s already are left alone; `dwctl ingest` "
+                 "reads them",
+                 root->path);
 }
 
 /* Files that came and went at the root's path while nobody looked. */
@@ -297,8 +307,9 @@ static bool has_what_was_read(struct copy *copy, const struct file *file)
 }
 
 /* A file that is already known can still be the copy: a scan may have added it and nothing has been
- * read from it yet, or it may have got the inode of a deleted file. An unknown gzip file that is
- * too old to hold anything unread is not worth unpacking. */
+ * read from it yet, or it may have got the inode of a deleted file. An unknown file that is too
+ * old to hold anything unread is not worth unpacking, and must match by more than a byte-order
+ * mark. */
 static bool may_be_copy(const struct follow *follow, const struct file *file, struct copy *copy)
 {
     const struct file *known = file_find(follow, &copy->status);
@@ -306,7 +317,8 @@ static bool may_be_copy(const struct follow *follow, const struct file *file, st
         return known != file && known->root == file->root &&
                (known->tail.position.extent == 0 || !has_what_was_read(copy, known));
     return nanoseconds(copy->status.st_mtim) > file->root->read_until ||
-           strcmp(copy->path + strlen(copy->path) - 3, ".gz") != 0;
+           (file->tail.position.lines > 0 &&
+            strcmp(copy->path + strlen(copy->path) - 3, ".gz") != 0);
 }
 
 static bool find_copy(const struct follow *follow, const struct file *file, struct copy *copy)

@@ -90,8 +90,8 @@ static bool start_again(struct follow *follow, struct file *file, struct feed *f
 static bool reach_end(struct follow *follow, struct file *file, struct feed *feed)
 {
     file->pending = file->before_goal = false;
-    if (!file->half_line && file->modified > file->root->read_until)
-        file->root->read_until = file->modified;
+    if (!file->half_line)
+        root_note_read(file->root, file->modified);
     return !file->deleted || discover_copy_or_forget(follow, file, feed);
 }
 

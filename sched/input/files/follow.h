@@ -88,6 +88,10 @@ struct follow {
 
 /* discover.c */
 
+/* Raises `read_until` to a file's mtime, unless that lies in the future: it would then hide every
+ * file that is rotated meanwhile. */
+void root_note_read(struct root *root, int64_t modified);
+
 /* One scan: brings `files` up to date with the disk. */
 bool discover_files(struct follow *follow, struct feed *feed);
 
