@@ -32,7 +32,7 @@ struct root {
     uint64_t absent_ms; /* since when */
     bool troubled;      /* the last scan could not see all of it */
     /* Files rotated away from the path that changed after this moment hold something unread.
-     * In nanoseconds; 0 until the path's folder has been seen. */
+     * In nanoseconds; 0 until the path's folder has been seen, and 1 if that had no such file. */
     int64_t read_until;
     bool check_rotated; /* the next scan looks for such files */
     size_t next;        /* none of its files before this index has anything to read */
@@ -95,8 +95,8 @@ void root_note_read(struct root *root, int64_t modified);
 /* One scan: brings `files` up to date with the disk. */
 bool discover_files(struct follow *follow, struct feed *feed);
 
-/* Whether the file is at its root's path, and a rotated one that must be read before it is not in
- * line before it. */
+/* Whether the file is at its root's path, and has a rotated file beside it that is still unknown or
+ * has a later serial. Reading on would then skip that file's lines, or take them out of order. */
 bool discover_is_overtaken(struct follow *follow, const struct file *file);
 
 /* For a file that has lost its content: goes on in the copy that rotation has made of it, plain or
